@@ -1,0 +1,1 @@
+"""The files that the product reads and writes."""

@@ -1,0 +1,1 @@
+"""The numerical parts that the methods share."""

@@ -1,0 +1,54 @@
+"""What a library keeps of the taught pictures: enough to be fitted again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gabor_ica_detector.model.types import Array, Box, Point
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One example of an object, cut from its picture with a margin."""
+
+    label: str
+    name: str
+    """Unique in its library."""
+    image: Array
+    """BGR uint8."""
+    mask: Array
+    """uint8, as large as `image`, 255 on the object."""
+    box: Box
+    """In `image`. It may cover hidden parts that the mask lacks."""
+    anchor: Point | None = None
+    """In `image`, if the user marked one."""
+    traced: bool = True
+    """False if the mask is only a guess from a box."""
+    backdrop: str | None = None
+    """The name of the backdrop that it was cut from, or None for a bare picture."""
+    origin: Point = (0.0, 0.0)
+    """Where the corner of `image` lies in the picture as it was given."""
+    scale: float = 1.0
+    """Pixels of `image` to one pixel of the picture as it was given."""
+
+    @property
+    def size(self) -> float:
+        """The longer side of the box, in pixels of the picture as it was given."""
+        x0, y0, x1, y1 = self.box
+        return max(x1 - x0, y1 - y0) / self.scale
+
+
+@dataclass(frozen=True, eq=False)
+class Backdrop:
+    """A whole teaching frame, or a picture of the workplace."""
+
+    name: str
+    """Unique in its library."""
+    image: Array
+    """BGR uint8."""
+    scale: float = 1.0
+    """Pixels of `image` to one pixel of the picture as it was given."""
+    ignored: tuple[Box, ...] = ()
+    """Regions of `image` that are neither examples nor background."""
+    labels: tuple[str, ...] | None = None
+    """The labels whose every copy in this frame is marked; None stands for all labels."""

@@ -1,0 +1,1 @@
+"""From labelled pictures to cut-outs, and from cut-outs to composed scenes."""

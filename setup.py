@@ -1,0 +1,38 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "gabor_ica_detector"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Teach a robot an object from a few views, and find it in real time on one core",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*")),
+    ],
+    install_requires=[
+        "numba>=0.59",
+        "numpy>=1.26",
+        "opencv-python-headless>=4.6",
+        "pluggy>=1.0",
+        "scikit-learn>=1.3",
+        "threadpoolctl>=3.1",
+        "tqdm>=4.57",
+    ],
+    entry_points={
+        "console_scripts": [f"gabor-ica = {NAME}.cli.main:main"],
+        NAME: [
+            f"gabor = {NAME}.transforms.gabor",
+            f"gaussian-derivative = {NAME}.transforms.gaussian_derivative",
+            f"ica = {NAME}.compressors.ica",
+            f"pca = {NAME}.compressors.pca",
+        ],
+    },
+)
