@@ -1,0 +1,1 @@
+"""One reader for each kind of annotation file. Each gives records, and decodes no picture."""

@@ -1,0 +1,114 @@
+"""COCO JSON: boxes, polygons, run-length masks and keypoints."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from gabor_ica_detector.formats.annotations import masks
+from gabor_ica_detector.formats.annotations.locating import Locator
+from gabor_ica_detector.formats.annotations.records import (
+    Record,
+    Shape,
+    bounds,
+    label_text,
+    numbers,
+    polygon,
+    stated_size,
+)
+from gabor_ica_detector.formats.reading import reading
+from gabor_ica_detector.model.types import Point
+
+
+def read_coco(file: Path, document: dict[str, Any]) -> list[Record]:
+    """Read a parsed COCO file. Pictures are named relative to it."""
+    with reading(file, "a COCO file"):
+        categories = _categories(document)
+        records = _records(file, document["images"])
+        for position, note in enumerate(document["annotations"], 1):
+            with reading(f"{file}, annotation {note.get('id', position)},", "a COCO annotation"):
+                record = _listed(records, note, "image_id")
+                record.shapes.append(_shape(note, _listed(categories, note, "category_id"), record))
+        return list(records.values())
+
+
+def category_ids(document: dict[str, Any]) -> dict[str, Any]:
+    """Return the id of each label."""
+    return {label_text(entry["name"]): entry["id"] for entry in _categories(document).values()}
+
+
+def _categories(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    categories: dict[str, dict[str, Any]] = {}
+    for entry in document["categories"]:
+        first = categories.setdefault(_key(entry["id"]), entry)
+        if label_text(first["name"]) != label_text(entry["name"]):
+            raise ValueError(f"category {entry['id']} is {first['name']!r} and {entry['name']!r}")
+    return categories
+
+
+def _records(file: Path, images: list[dict[str, Any]]) -> dict[str, Record]:
+    # Beside the file, or as CVAT and the COCO data set lay them out.
+    root, subset = file.parent.parent, file.stem.rpartition("_")[2]
+    folders = [file.parent, file.parent / "images", file.parent / "data"]
+    if file.parent.name.lower() == "annotations":
+        folders += [root / "images" / subset, root / subset, root / "images", root]
+    locator = Locator()
+    records = {}
+    for entry in images:
+        if _key(entry["id"]) in records:
+            raise ValueError(f"two pictures have the id {entry['id']}")
+        path = locator.find(entry["file_name"], file, folders)
+        size = stated_size(entry.get("width"), entry.get("height"))
+        records[_key(entry["id"])] = Record(path, file, size=size, id=entry["id"])
+    return records
+
+
+def _key(identifier: Any) -> str:
+    """One tool writes an id as 7, "7" or 7.0 in different places."""
+    return str(identifier).strip().removesuffix(".0")
+
+
+def _listed(table: dict[str, Any], note: dict[str, Any], field: str) -> Any:
+    if _key(note[field]) not in table:
+        raise ValueError(f"its {field} {note[field]!r} is not listed in the file")
+    return table[_key(note[field])]
+
+
+def _shape(note: dict[str, Any], category: dict[str, Any], record: Record) -> Shape:
+    segmentation = note.get("segmentation") or []
+    polygons, runs = [], None
+    if isinstance(segmentation, dict):
+        height, width = map(int, numbers(segmentation["size"], 2))
+        runs = masks.decode_runs(segmentation["counts"])
+        if (runs < 0).any() or sum(runs.tolist()) != height * width:
+            raise ValueError(f"its mask does not have {width}x{height} pixels")
+        if record.size not in (None, (width, height)):
+            raise ValueError(f"its mask is {width}x{height}, which its picture is not")
+        record.size = width, height
+    elif segmentation:
+        parts = segmentation if isinstance(segmentation[0], list) else [segmentation]
+        # Traced masks leave specks of one or two points, which cover no pixel.
+        polygons = [polygon(part) for part in parts if len(part) not in (0, 2, 4)]
+
+    if note.get("bbox"):
+        x, y, across, down = numbers(note["bbox"], 4)
+        box = x, y, x + across, y + down
+    elif runs is not None:
+        box = masks.runs_bounds(runs, height)
+    elif polygons:
+        box = bounds(polygons)
+    else:
+        raise KeyError("bbox")
+    crowd = bool(float(note.get("iscrowd") or 0))
+    anchor = _anchor(note.get("keypoints") or [], category.get("keypoints") or [])
+    return Shape(label_text(category["name"]), box, tuple(polygons), runs, anchor, crowd)
+
+
+def _anchor(keypoints: list[Any], names: list[str]) -> Point | None:
+    """Take the keypoint that is named `anchor`, or the only one."""
+    names = [name.lower() for name in names]
+    if not keypoints or ("anchor" not in names and len(keypoints) > 3):
+        return None
+    start = 3 * names.index("anchor") if "anchor" in names else 0
+    x, y, marked = numbers(keypoints[start : start + 3], 3)
+    return (x, y) if marked else None

@@ -1,0 +1,46 @@
+"""Outputs that appear whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gabor_ica_detector.model.errors import DetectorError
+
+
+@contextmanager
+def atomic_output(path: str | Path, error: type[DetectorError] = DetectorError) -> Iterator[Path]:
+    """Yield a scratch path of the same name, and move it to `path` if the block succeeds.
+
+    The block makes a file or a folder there. An existing file keeps its permissions, a symbolic
+    link is written through, and a failure to write is raised as `error`.
+    """
+    target = Path(os.path.realpath(path))
+    try:
+        if target.exists() and not target.is_file():
+            raise error(f"cannot write {path}: it exists, and is not a file")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
+            scratch = Path(folder, Path(path).name)
+            yield scratch
+            for file in scratch.iterdir() if scratch.is_dir() else [scratch]:
+                with file.open("rb+") as written:
+                    os.fsync(written.fileno())
+            if target.exists():
+                scratch.chmod(target.stat().st_mode)
+            scratch.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as cause:
+        raise error(f"cannot write {path}: {cause.strerror or cause}") from cause
+
+
+def write_file(path: str | Path, content: str | bytes) -> None:
+    """Write bytes, or text as UTF-8, atomically."""
+    with atomic_output(path) as scratch:
+        scratch.write_bytes(
+            content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        )

@@ -1,0 +1,121 @@
+"""Picture files, read as a viewer shows them.
+
+Pillow decodes: unlike OpenCV it gives the size before allocating, refuses a file that is cut
+short, and prints nothing.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+
+from gabor_ica_detector.formats.atomic import write_file
+from gabor_ica_detector.formats.reading import check_file, children, reading
+from gabor_ica_detector.model.errors import InputError
+from gabor_ica_detector.model.types import Array
+
+MAX_PIXELS = 120_000_000
+MAX_FILE_BYTES = 2**30
+
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
+_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif"}
+_SUFFIXES |= {".ppm", ".pgm", ".pnm"}
+# Listed so that they are refused by name, not passed over.
+_SUFFIXES |= {".heic", ".heif", ".avif", ".jxl"}
+_EXIF_ORIENTATION = 0x0112
+_QUARTER_TURNS = (5, 6, 7, 8)
+
+
+def is_image(path: Path) -> bool:
+    """Tell whether a file's name is that of a picture."""
+    return path.suffix.lower() in _SUFFIXES
+
+
+def image_paths(folder: str | Path) -> list[Path]:
+    """List the pictures directly in a folder, by name. There may be none."""
+    return [path for path in children(Path(folder)) if is_image(path) and not path.is_dir()]
+
+
+def read_image(path: str | Path, upright: bool = True) -> Array:
+    """Decode a picture to BGR uint8. `upright` applies its EXIF rotation."""
+    return read_layers(path, upright)[0]
+
+
+def read_layers(path: str | Path, upright: bool = True) -> tuple[Array, Array | None]:
+    """Decode a picture to BGR uint8, and its uint8 alpha channel if it has one."""
+    with _opened(Path(path)) as file:
+        image: Image.Image = file
+        if image.mode == "F":
+            raise InputError(f"{path} has floating-point pixels: save it with 8 or 16 bits")
+        deep_colour = file.format == "PNG" and ";16" in str(file.tile)
+        image.load()
+        if deep_colour or image.mode.startswith("I"):
+            image = _eight_bit_image(image, Path(path))
+        if upright and image.getexif().get(_EXIF_ORIENTATION, 1) != 1:
+            image = ImageOps.exif_transpose(image)
+        if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
+            layers = np.asarray(image.convert("RGBA"))
+            return cv2.cvtColor(layers, cv2.COLOR_RGBA2BGR), layers[..., 3].copy()
+        colours = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        return cv2.cvtColor(colours, cv2.COLOR_RGB2BGR), None
+
+
+def image_size(path: Path, upright: bool = True) -> tuple[int, int]:
+    """Return the width and height that `read_image` will give, from the header alone."""
+    with _opened(path) as image:
+        width, height = image.size
+        # Pillow decodes a whole PNG to look for EXIF data that its header lacks.
+        tagged = upright and "exif" in image.info
+        if tagged and image.getexif().get(_EXIF_ORIENTATION) in _QUARTER_TURNS:
+            return height, width
+        return width, height
+
+
+def write_image(path: Path, pixels: Array) -> None:
+    """Write BGR pixels atomically, in the format that the suffix names."""
+    write_file(path, encode_image(pixels, path.suffix))
+
+
+def encode_image(pixels: Array, suffix: str) -> bytes:
+    """Return the content of a picture file, for a suffix such as `.png`."""
+    return cv2.imencode(suffix, pixels)[1].tobytes()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    check_file(path, MAX_FILE_BYTES)
+    too_large = InputError(f"{path} has more than the limit of {MAX_PIXELS // 10**6} megapixels")
+    with reading(path, "a picture"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            image = Image.open(path, formats=_FORMATS)
+        except UnidentifiedImageError:
+            raise InputError(f"{path} is not a picture in {', '.join(_FORMATS)} format") from None
+        except Image.DecompressionBombError:
+            raise too_large from None
+        with image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            yield image
+
+
+def _eight_bit_image(image: Image.Image, path: Path) -> Image.Image:
+    """Scale 16-bit pixels by the bits in use: cameras often fill only 10 or 12."""
+    if image.mode.startswith("I"):
+        colours, alpha = np.asarray(image).clip(0, 65535), None
+    else:  # Pillow keeps only the high byte of 16-bit colour.
+        deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        assert deep is not None
+        colours, alpha = deep[..., 2::-1], image.getchannel("A") if "A" in image.mode else None
+    bits = next(bits for bits in (8, 10, 12, 14, 16) if int(colours.max()) < 2**bits)
+    result = Image.fromarray((colours >> (bits - 8)).astype(np.uint8))
+    if alpha is not None:
+        result.putalpha(alpha)
+    result.info["exif"] = image.getexif().tobytes()
+    return result

@@ -1,0 +1,78 @@
+"""Listing and reading the user's files, with errors that name them."""
+
+from __future__ import annotations
+
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gabor_ica_detector.model.errors import DetectorError, InputError
+
+MAX_TEXT_BYTES = 512 * 2**20
+_LITTER = {"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"}
+
+
+@contextmanager
+def reading(path: object, what: str, error: type[DetectorError] = InputError) -> Iterator[None]:
+    """Report any failure of a parser in the block as `error`, in one line that names `path`.
+
+    Decoders raise almost any exception on damaged data, so none is left out.
+    """
+    try:
+        yield
+    except DetectorError:
+        raise
+    except Exception as cause:
+        if isinstance(cause, OSError) and cause.strerror:
+            raise error(f"cannot read {path}: {cause.strerror}") from cause
+        reason = f"{cause} is missing" if isinstance(cause, KeyError) else str(cause)
+        reason = " ".join(reason.split())[:200] or type(cause).__name__
+        raise error(f"{path} is damaged or is not {what}: {reason}") from cause
+
+
+def check_file(path: Path, limit: int, error: type[DetectorError] = InputError) -> int:
+    """Return the size of a regular file that is no larger than `limit` bytes."""
+    with reading(path, "a file", error):
+        status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise error(f"{path} is {'a folder, ' if path.is_dir() else ''}not a file")
+    if status.st_size > limit:
+        raise error(f"{path} is larger than the limit of {limit // 2**20:,} MB")
+    return status.st_size
+
+
+def read_bytes(path: Path) -> bytes:
+    """Read an annotation or settings file, for a parser that decodes text itself."""
+    check_file(path, MAX_TEXT_BYTES)
+    with reading(path, "a file"):
+        return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    """Read UTF-8, with or without a byte-order mark."""
+    with reading(path, "UTF-8 text"):
+        return read_bytes(path).decode("utf-8-sig")
+
+
+def children(folder: Path) -> list[Path]:
+    """List a folder as people count (2 before 10), without hidden files and system litter."""
+    with reading(folder, "a folder"):
+        paths = [p for p in folder.iterdir() if p.name[0] != "." and p.name not in _LITTER]
+    return sorted(paths, key=lambda path: (_counting_order(path.name), path.name))
+
+
+def descendants(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield the files under a folder, following links but not their loops."""
+    if (real := folder.resolve()) in above:
+        return
+    for path in children(folder):
+        if path.is_dir():
+            yield from descendants(path, (*above, real))
+        else:
+            yield path
+
+
+def _counting_order(name: str) -> str:
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(24), name)
