@@ -19,9 +19,8 @@ def atomic_output(path: str | Path, error: type[DetectorError] = DetectorError) 
     link is written through, and a failure to write is raised as `error`.
     """
     target = Path(os.path.realpath(path))
+    check_writable(path, error)
     try:
-        if target.exists() and not target.is_file():
-            raise error(f"cannot write {path}: it exists, and is not a file")
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
             scratch = Path(folder, Path(path).name)
@@ -36,6 +35,16 @@ def atomic_output(path: str | Path, error: type[DetectorError] = DetectorError) 
         raise
     except OSError as cause:
         raise error(f"cannot write {path}: {cause.strerror or cause}") from cause
+
+
+def check_writable(path: str | Path, error: type[DetectorError] = DetectorError) -> None:
+    """Refuse an output that could not be written, before the work that would fill it."""
+    target = Path(os.path.realpath(path))
+    if os.path.exists(target) and not target.is_file():
+        raise error(f"cannot write {path}: it exists, and is not a file")
+    folder = next(parent for parent in target.parents if os.path.exists(parent))
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise error(f"cannot write {path}: {folder} is not a writable folder")
 
 
 def write_file(path: str | Path, content: str | bytes) -> None:

@@ -6,8 +6,10 @@ Loading checks every member's checksum but decodes no picture: detection needs n
 from __future__ import annotations
 
 import dataclasses
+import filecmp
 import io
 import json
+import shutil
 import zipfile
 import zlib
 from pathlib import Path
@@ -64,13 +66,23 @@ class Library(LibraryContents):
                 revision=int(manifest["revision"]),
             )
 
-    def save(self, path: str | Path) -> None:
-        """Write the library atomically. The same library always gives the same bytes."""
+    def save(self, path: str | Path, keep_previous: bool = False) -> Path | None:
+        """Write the library atomically. The same library always gives the same bytes.
+
+        With `keep_previous`, a different file at `path` is first copied to `<path>.previous`,
+        which is returned.
+        """
+        previous = None
         with atomic_output(path, LibraryError) as scratch:
             with zipfile.ZipFile(scratch, "w") as archive:
                 self._write(archive)
             if scratch.stat().st_size > MAX_LIBRARY_BYTES:
                 raise LibraryError(_too_large(path))
+            if keep_previous and Path(path).exists() and not filecmp.cmp(path, scratch, False):
+                previous = Path(f"{path}.previous")
+                with atomic_output(previous, LibraryError) as copy:
+                    shutil.copy(path, copy)
+        return previous
 
     def _write(self, archive: zipfile.ZipFile) -> None:
         checksums = {}

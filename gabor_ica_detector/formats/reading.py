@@ -7,10 +7,14 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from gabor_ica_detector.model.errors import DetectorError, InputError
 
 MAX_TEXT_BYTES = 512 * 2**20
+MAX_YAML_BYTES = 2**20
 _LITTER = {"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"}
 
 
@@ -54,6 +58,16 @@ def read_text(path: Path) -> str:
     """Read UTF-8, with or without a byte-order mark."""
     with reading(path, "UTF-8 text"):
         return read_bytes(path).decode("utf-8-sig")
+
+
+def read_yaml(path: Path) -> dict[Any, Any]:
+    """Read a YAML file of names and values."""
+    check_file(path, MAX_YAML_BYTES)
+    with reading(path, "YAML"):
+        document = yaml.safe_load(read_bytes(path)) or {}
+        if not isinstance(document, dict):
+            raise ValueError("it has no lines of `name: value`")
+        return document
 
 
 def children(folder: Path) -> list[Path]:

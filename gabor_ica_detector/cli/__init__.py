@@ -1,0 +1,1 @@
+"""The `gabor-ica` command: one module for each of its commands."""

@@ -1,0 +1,87 @@
+"""The table of commands, and how any of them ends.
+
+A command's module has `add_arguments(parser)` and `run(arguments)`, which may return an exit
+status. It imports NumPy and the like inside `run`, so that help is printed at once.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from gabor_ica_detector import __version__
+from gabor_ica_detector.cli.console import showing_warnings, tell
+from gabor_ica_detector.model.errors import DetectorError
+
+COMMANDS = {
+    "teach": "learn objects from labelled pictures, and save a library",
+    "detect": "find the taught objects in pictures, videos or bags",
+    "plugins": "list the installed transforms and compressors",
+}
+
+ERROR = 2
+"""The exit status for bad input. 1 is left for a check that ran and failed."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(ERROR, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    # Unwinding on SIGTERM, as on Ctrl-C, removes the outputs that are not finished.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with showing_warnings():
+            status = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except DetectorError as error:
+        tell(f"gabor-ica: {error}")
+        return ERROR
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        # Python would try again to flush the output as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return 141
+        tell(f"gabor-ica: {error}")
+        return ERROR
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Read a command line, importing only the command that it names."""
+    if argv and argv[0] in COMMANDS:
+        return command_parser(argv[0]).parse_intermixed_args(argv[1:])
+    parser = _Parser(
+        prog="gabor-ica", description="Teach objects from a few views, and find them in frames."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    parser.parse_args(argv or ["--help"])
+    parser.error("the command must come first")
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    """Make the parser of one command."""
+    command = import_module(f"gabor_ica_detector.cli.{name}")
+    parser = _Parser(prog=f"gabor-ica {name}", description=command.__doc__)
+    command.add_arguments(parser)
+    parser.set_defaults(run=command.run)
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())

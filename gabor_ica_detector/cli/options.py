@@ -1,0 +1,67 @@
+"""Command-line options, made from the declared settings."""
+
+from __future__ import annotations
+
+import argparse
+import typing
+from collections.abc import Container, Mapping
+from typing import Any
+
+from gabor_ica_detector.model.options import Option, describe
+
+
+def add_settings(
+    parser: argparse.ArgumentParser, title: str, owner: type, without: Container[str] = ()
+) -> None:
+    """Add an option for each field of `owner`. One that is not given stays out of the result."""
+    group = parser.add_argument_group(title)
+    for option in describe(owner):
+        if option.name in without:
+            continue
+        details: dict[str, Any] = {"help": help_text(option).replace("%", "%%")}
+        if option.kind is bool:
+            details["action"] = argparse.BooleanOptionalAction
+        else:
+            details["metavar"] = _placeholder(option)
+            details["action"] = "append" if repeats(option) else "store"
+        group.add_argument(flag(option), default=argparse.SUPPRESS, **details)
+
+
+def given_settings(
+    arguments: argparse.Namespace, owner: type, from_file: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Return a file's settings, overridden by the checked ones of the command line."""
+    values = dict(from_file or {})
+    for option in describe(owner):
+        if hasattr(arguments, option.name):
+            value = option.convert(getattr(arguments, option.name))
+            if isinstance(value, dict) and values.get(option.name):
+                value = option.convert(values[option.name]) | value
+            values[option.name] = value
+    return values
+
+
+def flag(option: Option) -> str:
+    """Return an option's name on the command line."""
+    return "--" + option.name.replace("_", "-")
+
+
+def repeats(option: Option) -> bool:
+    """Tell whether an option is given once for each of its items."""
+    return typing.get_origin(option.kind) is dict or option.kind == tuple[str, ...]
+
+
+def help_text(option: Option) -> str:
+    """Describe an option with its choices and its default."""
+    remarks = [" or ".join(option.choices)] if option.choices else []
+    if repeats(option):
+        remarks.append("may be repeated")
+    elif option.default:
+        remarks.append(f"default: {option.default}")
+    return option.help + (f" ({'; '.join(remarks)})" if remarks else "")
+
+
+def _placeholder(option: Option) -> str:
+    if typing.get_origin(option.kind) is dict:
+        return "NAME=VALUE"
+    return {int: "N", float: "X", tuple[float, ...]: "X,..."}.get(option.kind, "NAME")

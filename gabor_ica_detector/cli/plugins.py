@@ -1,0 +1,29 @@
+"""List the installed transforms and compressors with their options, and any that are broken."""
+
+from __future__ import annotations
+
+import argparse
+
+from gabor_ica_detector.cli.console import print_table, tell
+from gabor_ica_detector.model.options import describe
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has none."""
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from gabor_ica_detector.plugins.registry import discover
+
+    registry = discover()
+    rows = [("kind", "name", "package", "options")]
+    for plugin in registry.plugins:
+        options = [
+            f"{plugin.name}.{option.name}={option.default}  {option.help}"
+            for option in describe(plugin.factory)
+        ]
+        rows.append((plugin.kind, plugin.name, plugin.package, options[0] if options else ""))
+        rows += [("", "", "", line) for line in options[1:]]
+    print_table(rows, text_columns=4)
+    for problem in registry.problems:
+        tell(f"problem: {problem}")
