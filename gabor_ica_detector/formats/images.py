@@ -6,6 +6,7 @@ short, and prints nothing.
 
 from __future__ import annotations
 
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,21 +43,26 @@ def image_paths(folder: str | Path) -> list[Path]:
     return [path for path in children(Path(folder)) if is_image(path) and not path.is_dir()]
 
 
-def read_image(path: str | Path, upright: bool = True) -> Array:
-    """Decode a picture to BGR uint8. `upright` applies its EXIF rotation."""
-    return read_layers(path, upright)[0]
+def read_image(path: str | Path, upright: bool = True, content: bytes | None = None) -> Array:
+    """Decode a picture to BGR uint8.
+
+    `upright` applies its EXIF rotation. Given the file's `content`, `path` only names it.
+    """
+    return read_layers(path, upright, content)[0]
 
 
-def read_layers(path: str | Path, upright: bool = True) -> tuple[Array, Array | None]:
+def read_layers(
+    path: str | Path, upright: bool = True, content: bytes | None = None
+) -> tuple[Array, Array | None]:
     """Decode a picture to BGR uint8, and its uint8 alpha channel if it has one."""
-    with _opened(Path(path)) as file:
+    with _opened(Path(path), content) as file:
         image: Image.Image = file
         if image.mode == "F":
             raise InputError(f"{path} has floating-point pixels: save it with 8 or 16 bits")
         deep_colour = file.format == "PNG" and ";16" in str(file.tile)
         image.load()
         if deep_colour or image.mode.startswith("I"):
-            image = _eight_bit_image(image, Path(path))
+            image = _eight_bit_image(image, content or Path(path).read_bytes())
         if upright and image.getexif().get(_EXIF_ORIENTATION, 1) != 1:
             image = ImageOps.exif_transpose(image)
         if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
@@ -66,9 +72,11 @@ def read_layers(path: str | Path, upright: bool = True) -> tuple[Array, Array | 
         return cv2.cvtColor(colours, cv2.COLOR_RGB2BGR), None
 
 
-def image_size(path: Path, upright: bool = True) -> tuple[int, int]:
+def image_size(
+    path: str | Path, upright: bool = True, content: bytes | None = None
+) -> tuple[int, int]:
     """Return the width and height that `read_image` will give, from the header alone."""
-    with _opened(path) as image:
+    with _opened(Path(path), content) as image:
         width, height = image.size
         # Pillow decodes a whole PNG to look for EXIF data that its header lacks.
         tagged = upright and "exif" in image.info
@@ -88,13 +96,14 @@ def encode_image(pixels: Array, suffix: str) -> bytes:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
-    check_file(path, MAX_FILE_BYTES)
+def _opened(path: Path, content: bytes | None) -> Iterator[ImageFile.ImageFile]:
+    if content is None:
+        check_file(path, MAX_FILE_BYTES)
     too_large = InputError(f"{path} has more than the limit of {MAX_PIXELS // 10**6} megapixels")
     with reading(path, "a picture"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            image = Image.open(path, formats=_FORMATS)
+            image = Image.open(path if content is None else io.BytesIO(content), formats=_FORMATS)
         except UnidentifiedImageError:
             raise InputError(f"{path} is not a picture in {', '.join(_FORMATS)} format") from None
         except Image.DecompressionBombError:
@@ -105,12 +114,12 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
             yield image
 
 
-def _eight_bit_image(image: Image.Image, path: Path) -> Image.Image:
+def _eight_bit_image(image: Image.Image, content: bytes) -> Image.Image:
     """Scale 16-bit pixels by the bits in use: cameras often fill only 10 or 12."""
     if image.mode.startswith("I"):
         colours, alpha = np.asarray(image).clip(0, 65535), None
     else:  # Pillow keeps only the high byte of 16-bit colour.
-        deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
         assert deep is not None
         colours, alpha = deep[..., 2::-1], image.getchannel("A") if "A" in image.mode else None
     bits = next(bits for bits in (8, 10, 12, 14, 16) if int(colours.max()) < 2**bits)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import json
 import re
 import stat
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ from gabor_ica_detector.model.errors import DetectorError, InputError
 
 MAX_TEXT_BYTES = 512 * 2**20
 MAX_YAML_BYTES = 2**20
+MAX_FILES = 500_000
 _LITTER = {"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"}
 
 
@@ -60,11 +63,17 @@ def read_text(path: Path) -> str:
         return read_bytes(path).decode("utf-8-sig")
 
 
-def read_yaml(path: Path) -> dict[Any, Any]:
-    """Read a YAML file of names and values."""
+def read_json(path: Path) -> Any:
+    """Parse a JSON file."""
+    with reading(path, "JSON"):
+        return json.loads(read_bytes(path))
+
+
+def read_yaml(path: Path, typed: bool = True) -> dict[Any, Any]:
+    """Read a YAML file of names and values. Unless `typed`, `no` and `007` stay text."""
     check_file(path, MAX_YAML_BYTES)
     with reading(path, "YAML"):
-        document = yaml.safe_load(read_bytes(path)) or {}
+        document = yaml.load(read_bytes(path), yaml.SafeLoader if typed else yaml.BaseLoader) or {}
         if not isinstance(document, dict):
             raise ValueError("it has no lines of `name: value`")
         return document
@@ -77,13 +86,20 @@ def children(folder: Path) -> list[Path]:
     return sorted(paths, key=lambda path: (_counting_order(path.name), path.name))
 
 
-def descendants(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Yield the files under a folder, following links but not their loops."""
+def descendants(folder: Path) -> list[Path]:
+    """List the files under a folder, following links but not their loops."""
+    files = list(itertools.islice(_walk(folder, ()), MAX_FILES + 1))
+    if len(files) > MAX_FILES:
+        raise InputError(f"{folder} holds more than the limit of {MAX_FILES:,} files")
+    return files
+
+
+def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if (real := folder.resolve()) in above:
         return
     for path in children(folder):
         if path.is_dir():
-            yield from descendants(path, (*above, real))
+            yield from _walk(path, (*above, real))
         else:
             yield path
 

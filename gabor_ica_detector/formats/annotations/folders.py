@@ -68,7 +68,7 @@ def read_folders(root: Path) -> list[BarePicture]:
 
 
 def _label_pictures(root: Path, folder: Path) -> list[BarePicture]:
-    files = list(descendants(folder))
+    files = descendants(folder)
     by_name = {(path.parent, fold(path.name)): path for path in files}
 
     def beside(path: Path, ending: str) -> Path | None:

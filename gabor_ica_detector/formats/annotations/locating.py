@@ -34,6 +34,19 @@ class Locator:
                     return alike[0]
         raise InputError(f"{file} names a picture that is missing: {written}")
 
+    def for_sidecar(self, file: Path, written: str | None) -> Path:
+        """Find the picture of a file that labels only one.
+
+        A picture of the file's own name comes first, as in the labelling tools: people rename
+        both, and the name inside goes stale.
+        """
+        above = Path(os.path.normpath(file.parent / ".."))
+        folders = [file.parent, *(above / name for name in ("JPEGImages", "images", "Images"))]
+        for folder in folders:
+            if len(namesakes := self.with_stem(folder, file.stem)) == 1:
+                return namesakes[0]
+        return self.find(written or f"{file.stem}.jpg", file, [*folders, above])
+
     def with_stem(self, folder: Path, stem: str) -> list[Path]:
         """List the pictures in `folder` that have this name, whatever their suffix."""
         if folder not in self._listings:

@@ -43,6 +43,8 @@ class Record:
     """The width and height that the labelling tool saw, if it says."""
     id: int | str | None = None
     """The picture's id in a COCO file."""
+    content: bytes | None = None
+    """The picture, if it is inside the annotation file."""
 
 
 def label_text(value: Any) -> str:

@@ -27,7 +27,7 @@ class Scene:
 
     def load(self) -> Picture:
         """Decode the picture and draw its masks."""
-        pixels = read_image(self.record.path, self.upright)
+        pixels = read_image(self.record.path, self.upright, self.record.content)
         height, width = pixels.shape[:2]
         annotations = tuple(
             Annotation(
@@ -51,9 +51,9 @@ def check_records(records: list[Record], root: Path, masks: bool) -> list[Scene]
         if (first := seen.setdefault(name, record)) is not record:
             files = " and ".join(dict.fromkeys([str(first.file), str(record.file)]))
             raise InputError(f"{files}: the picture {name} is labelled twice")
-        size = image_size(record.path)
+        size = image_size(record.path, True, record.content)
         upright = record.size in (None, size)
-        if not upright and record.size != image_size(record.path, upright=False):
+        if not upright and record.size != image_size(record.path, False, record.content):
             assert record.size
             raise InputError(
                 f"{record.file} was made for a picture of {record.size[0]}x{record.size[1]}, but "

@@ -1,0 +1,193 @@
+"""YOLO: one text file for each picture, and one list of class names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from gabor_ica_detector.formats.annotations.locating import Locator, fold
+from gabor_ica_detector.formats.annotations.records import (
+    Record,
+    Shape,
+    bounds,
+    label_text,
+    numbers,
+    polygon,
+    warn,
+)
+from gabor_ica_detector.formats.annotations.splits import choose_split
+from gabor_ica_detector.formats.images import image_size, is_image
+from gabor_ica_detector.formats.reading import children, descendants, read_text, read_yaml, reading
+from gabor_ica_detector.model.errors import InputError
+
+YAML_SUFFIXES = (".yaml", ".yml")
+
+_NAME_LISTS = ("classes.txt", "_darknet.labels")
+_LARGEST_SHARE = 2.0  # of the picture's side: a larger coordinate is in pixels
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The file that names the classes, and what else it says."""
+
+    file: Path
+    names: dict[int, str]
+    settings: dict[str, Any]
+
+
+def lists_classes(path: Path) -> bool:
+    """Tell whether a file holds YOLO's class names."""
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return "names" in read_text(path) and "names" in read_yaml(path, typed=False)
+    return path.name.lower() in _NAME_LISTS or path.suffix == ".names"
+
+
+def read_classes(file: Path) -> Classes:
+    """Read a `data.yaml`, or a list with one name on each line."""
+    with reading(file, "a list of YOLO classes"):
+        settings = read_yaml(file, typed=False) if file.suffix.lower() in YAML_SUFFIXES else {}
+        names = settings["names"] if settings else read_text(file).splitlines()
+        if isinstance(names, str):
+            raise ValueError("its names are not a list")
+        pairs = names.items() if isinstance(names, dict) else enumerate(names)
+        return Classes(
+            file, {int(n): label_text(name) for n, name in pairs if name.strip()}, settings
+        )
+
+
+def find_classes(folder: Path, files: Sequence[Path]) -> Classes:
+    """Find the class names among `files`, or up to two folders above them."""
+    found = [path for path in files if lists_classes(path)]
+    for parent in Path(os.path.abspath(folder)).parents[:2]:
+        found = found or [
+            path for path in children(parent) if path.is_file() and lists_classes(path)
+        ]
+    if not found:
+        raise InputError(f"{folder} has YOLO labels, but no data.yaml or classes.txt to name them")
+    first, *others = sorted(map(read_classes, found), key=lambda classes: not classes.settings)
+    for other in others:
+        if other.names != first.names:
+            raise InputError(f"{first.file} and {other.file} name different classes: give one")
+    return first
+
+
+def is_label_file(path: Path) -> bool:
+    """Tell whether a text file starts like a YOLO label."""
+    if path.suffix.lower() != ".txt":
+        return False
+    with reading(path, "text"), path.open(encoding="utf-8-sig", errors="replace") as file:
+        words = file.read(200).replace(",", " ").split()
+    return len(words) >= 5 and all(word.replace(".", "").isdigit() for word in words[:5])
+
+
+def listed_pictures(classes: Classes, split: str) -> list[Path]:
+    """Return the pictures of one split of a `data.yaml`, or none if it lists no splits."""
+    with reading(classes.file, "a YOLO data.yaml"):
+        splits = [name for name in ("train", "val", "valid", "test") if classes.settings.get(name)]
+        # Exports list a test split whether or not they have one.
+        places = {name: _places(classes, classes.settings[name]) for name in splits}
+    if not (present := [name for name in splits if None not in places[name]]):
+        if splits:
+            raise InputError(f"{classes.file}: {classes.settings[splits[0]]} is missing")
+        return []
+    if split in splits and split not in present:
+        raise InputError(f"{classes.file}: {classes.settings[split]} is missing")
+    chosen = choose_split({name: [name] for name in present}, split, classes.file)[0]
+    return [path for place in places[chosen] if place for path in _pictures(place, classes)]
+
+
+def read_yolo(pictures: Sequence[Path], classes: Classes) -> list[Record]:
+    """Read each picture's labels. As in YOLO, a picture without a label file is background."""
+    folders = dict.fromkeys(picture.parent for picture in pictures)
+    files = {
+        (folder, fold(path.stem)): path
+        for folder in folders
+        for path in children(twin_folder(folder, "images", "labels"))
+        if path.suffix.lower() == ".txt"
+    }
+    records, unlabelled = [], []
+    for picture in pictures:
+        file = files.get((picture.parent, fold(picture.stem)))
+        unlabelled += [] if file else [picture]
+        shapes = _shapes(file, image_size(picture), classes) if file else []
+        records.append(Record(picture, file or classes.file, shapes))
+    locator = Locator()
+    for (folder, _), file in files.items():
+        if not locator.with_stem(folder, file.stem) and is_label_file(file):
+            raise InputError(f"{file} labels a picture that is missing from {folder}")
+    warn("pictures without a label file are taken to show none of the objects", unlabelled)
+    return records
+
+
+def twin_folder(folder: Path, name: str, twin: str) -> Path:
+    """Return the folder with `twin` for the last `name` in its path if it exists, else `folder`."""
+    parts = list(folder.absolute().parts)
+    for index in reversed(range(len(parts))):
+        if parts[index].lower() == name:
+            for spelling in (twin, twin.title()):
+                if os.path.isdir(other := Path(*parts[:index], spelling, *parts[index + 1 :])):
+                    return other if folder.is_absolute() else Path(os.path.relpath(other))
+            break
+    return folder
+
+
+def _places(classes: Classes, written: str | list[str]) -> list[Path | None]:
+    """Find a split's folders. Exports point one folder too high, or to their author's machine."""
+    home = classes.file.parent
+    roots = [home, home / classes.settings.get("path", "").replace("\\", "/")]
+    places = []
+    for entry in [written] if isinstance(written, str) else written:
+        parts = PurePosixPath(entry.replace("\\", "/")).parts or (".",)
+        inside = [part for part in parts if part not in ("..", "/")]
+        # What lies beside the file comes first: `../train` may be another data set's.
+        tries = [root.joinpath(*inside) for root in roots] + [
+            root.joinpath(*parts) for root in roots
+        ]
+        tries += [home.joinpath(*inside[start:]) for start in range(1, len(inside))]
+        places.append(next(filter(os.path.exists, tries), None))
+    return places
+
+
+def _pictures(place: Path, classes: Classes) -> list[Path]:
+    if place.is_dir():
+        return [path for path in descendants(place) if is_image(path)]
+    locator, folders = Locator(), [place.parent, classes.file.parent]
+    lines = read_text(place).splitlines()
+    return [locator.find(line, place, folders) for line in lines if line.strip()]
+
+
+def _shapes(file: Path, size: tuple[int, int], classes: Classes) -> list[Shape]:
+    shapes = []
+    for number, line in enumerate(read_text(file).splitlines(), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            with reading(f"{file}, line {number},", "a YOLO label"):
+                shapes.append(_shape(numbers(line.split()), size, classes))
+    return shapes
+
+
+def _shape(row: list[float], size: tuple[int, int], classes: Classes) -> Shape:
+    index, *values = row
+    if index not in classes.names:
+        raise ValueError(f"{classes.file.name} has no class {index:g}")
+    label, anchor = classes.names[int(index)], None
+    if keypoints := classes.settings.get("kpt_shape"):
+        count, width = map(int, keypoints)
+        values, marks = values[:4], numbers(values[4:], count * width)
+        if count == 1 and (marks[2] if width == 3 else any(marks)):
+            anchor = marks[0] * size[0], marks[1] * size[1]
+    if len(values) < 4:
+        raise ValueError(f"it has {len(row)} numbers, and a box needs 5")
+    if max(map(abs, values)) > _LARGEST_SHARE:
+        raise ValueError("its coordinates must be shares of the picture's size, from 0 to 1")
+    if len(values) > 5:
+        outline = polygon(values) * size
+        return Shape(label, bounds([outline]), (outline,))
+    # A fifth value is the score of a predicted box.
+    centre, half = np.multiply(values[:2], size), np.multiply(values[2:4], size) / 2
+    x0, y0, x1, y1 = np.concatenate([centre - half, centre + half]).tolist()
+    return Shape(label, (x0, y0, x1, y1), anchor=anchor)
