@@ -25,6 +25,7 @@ setup(
         "pluggy>=1.0",
         "pyyaml>=5.4",
         "scikit-learn>=1.3",
+        "scipy>=1.8",
         "threadpoolctl>=3.1",
         "tqdm>=4.57",
     ],

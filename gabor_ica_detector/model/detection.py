@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from gabor_ica_detector.model.types import Box, Point
@@ -36,3 +36,20 @@ class Detection:
     """The share of the object that is neither hidden nor outside the frame."""
     anchor: Point | None = None
     """The point marked on the taught view, or else the outline's centroid."""
+
+    @property
+    def size(self) -> float:
+        """The longer side of the box."""
+        return max(self.box[2] - self.box[0], self.box[3] - self.box[1])
+
+    def shifted(self, right: float, down: float) -> Detection:
+        """The same detection, in a frame whose origin lies further up and left."""
+        x0, y0, x1, y1 = self.box
+        turned, outline, anchor = self.oriented_box, self.outline, self.anchor
+        return replace(
+            self,
+            box=(x0 + right, y0 + down, x1 + right, y1 + down),
+            oriented_box=turned and turned._replace(x=turned.x + right, y=turned.y + down),
+            outline=outline and tuple((x + right, y + down) for x, y in outline),
+            anchor=anchor and (anchor[0] + right, anchor[1] + down),
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from gabor_ica_detector.model.settings import TeachSettings
 from gabor_ica_detector.model.types import Arrays
@@ -25,10 +26,20 @@ class LibraryContents:
     revision: int = 1
     """Rises by one whenever views are added or removed."""
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         """The labels, in the order that they were first taught."""
         return tuple(dict.fromkeys(view.label for view in self.views))
 
     def __repr__(self) -> str:
         return f"<{self.settings.method} library: {len(self.views)} views of {self.labels}>"
+
+
+def nest(name: str, arrays: Arrays) -> Arrays:
+    """Put arrays under `name/`."""
+    return {f"{name}/{key}": array for key, array in arrays.items()}
+
+
+def section(arrays: Arrays, name: str) -> Arrays:
+    """Take out the arrays that `nest` put under a name."""
+    return {key[len(name) + 1 :]: arrays[key] for key in arrays if key.startswith(f"{name}/")}

@@ -101,7 +101,7 @@ def describe(owner: Any) -> tuple[Option, ...]:
 
 def build(owner: type[T], values: Mapping[str, Any], what: str = "setting") -> T:
     """Make an `owner` from checked values. A name that it lacks is refused."""
-    options = {entry.name: entry for entry in describe(owner)}
+    options = {entry.name: entry for entry in describe(typing.cast(Any, owner))}
     for name in values:
         if name not in options:
             raise SettingError(unknown(what, name, options))

@@ -32,6 +32,11 @@ class View:
     """Pixels of `image` to one pixel of the picture as it was given."""
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """The height and width of `image`, which a loaded library knows without decoding it."""
+        return self.image.shape[0], self.image.shape[1]
+
+    @property
     def size(self) -> float:
         """The longer side of the box, in pixels of the picture as it was given."""
         x0, y0, x1, y1 = self.box
@@ -52,3 +57,8 @@ class Backdrop:
     """Regions of `image` that are neither examples nor background."""
     labels: tuple[str, ...] | None = None
     """The labels whose every copy in this frame is marked; None stands for all labels."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """As View.shape."""
+        return self.image.shape[0], self.image.shape[1]

@@ -1,0 +1,99 @@
+"""Find a library's objects in frames."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from gabor_ica_detector.formats.library import Library
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.methods import load_finder
+from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.errors import InputError, SettingError
+from gabor_ica_detector.model.options import build, unknown
+from gabor_ica_detector.model.search import Search, SizeRanges
+from gabor_ica_detector.model.settings import DetectSettings
+from gabor_ica_detector.model.types import Array
+
+MOST_PIXELS = 1 << 27
+
+
+class Detector:
+    """Searches frames for the objects of one library. Several threads may share one.
+
+    The keywords are the fields of `DetectSettings`, such as `min_score`, `roi` and `threads`.
+    The kernels are compiled or loaded here, so the first frame is as quick as the rest.
+    """
+
+    def __init__(self, library: Library, **settings: Any) -> None:
+        if not isinstance(library, Library):
+            raise SettingError(
+                f"a Detector takes Library.load(path), not a {type(library).__name__}"
+            )
+        self.library = library
+        self._configure(settings)
+        self._finder = load_finder(library)
+        noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
+        self._finder.find(noise, Search.between(48, 64, len(library.labels)), self._workers)
+
+    def with_settings(self, **changes: Any) -> Detector:
+        """Return a detector that shares this one's model, with some settings changed."""
+        other = copy.copy(self)
+        other._configure(asdict(self.settings) | changes)
+        return other
+
+    def detect(self, frame: Array) -> list[Detection]:
+        """List the objects in a BGR or grey uint8 frame, best first."""
+        _check(frame)
+        search, settings = self._search(max(frame.shape[:2])), self.settings
+        left = top = 0
+        if settings.roi:
+            left, top = map(math.floor, settings.roi[:2])
+            frame = frame[top : math.ceil(settings.roi[3]), left : math.ceil(settings.roi[2])]
+        if not frame.size:
+            return []
+        found = [
+            entry
+            for entry in self._finder.find(frame, search, self._workers)
+            if entry.score >= self._min_scores[entry.label]
+        ]
+        allowed = search.allows(np.array([entry.size for entry in found]))
+        found = [
+            entry.shifted(left, top) if left or top else entry
+            for entry, labels in zip(found, allowed, strict=True)
+            if labels[self.library.labels.index(entry.label)]
+        ]
+        return sorted(found, key=lambda entry: -entry.score)
+
+    def _configure(self, values: dict[str, Any]) -> None:
+        self.settings = settings = build(DetectSettings, values)
+        labels = self.library.labels
+        for label in (*settings.labels, *settings.label_min_scores, *settings.label_sizes):
+            if label not in labels:
+                raise SettingError(unknown("label", label, labels))
+        self._min_scores = dict.fromkeys(labels, math.inf) | {
+            label: settings.label_min_scores.get(label, settings.min_score)
+            for label in settings.labels or labels
+        }
+        self._search = functools.lru_cache(8)(SizeRanges(self.library, settings).search)
+        self._workers = Workers(settings.threads)
+
+
+def _check(frame: Array) -> None:
+    if not isinstance(frame, np.ndarray):
+        raise InputError(f"a frame must be a NumPy array, not {type(frame).__name__}")
+    if frame.dtype != np.uint8:
+        raise InputError(f"a frame's dtype must be uint8, not {frame.dtype}")
+    if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,)) or not frame.size:
+        raise InputError(
+            f"a frame's shape must be (height, width) or (height, width, 3), not {frame.shape}"
+        )
+    if frame.shape[0] * frame.shape[1] > MOST_PIXELS:
+        raise InputError(
+            f"a frame may have {MOST_PIXELS:,} pixels, not {frame.shape[1]}x{frame.shape[0]}"
+        )

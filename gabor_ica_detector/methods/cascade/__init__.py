@@ -1,0 +1,1 @@
+"""The default method: propose by colour, classify by shape, verify against a taught view."""

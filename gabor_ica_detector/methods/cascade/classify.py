@@ -1,0 +1,72 @@
+"""Stage 3: compress each candidate's neighbourhoods, and give its label and a better outline."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gabor_ica_detector.matching.affine import Layer, pack
+from gabor_ica_detector.matching.perceptron import Perceptron
+from gabor_ica_detector.matching.pyramid import Pyramid
+from gabor_ica_detector.methods.cascade.cells import Cells
+from gabor_ica_detector.methods.cascade.crops import CONTEXT, GEOMETRY, SIDE, Crops
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.plugins.fitted import ReadyCompressor
+
+NEIGHBOURHOOD = 3  # cells
+_CORNERS = np.arange(0, SIDE - NEIGHBOURHOOD + 1, 2)
+PLACES = len(_CORNERS) ** 2
+
+
+def neighbourhoods(depth: int, channels: int) -> tuple[Array, Array]:
+    """Where each neighbourhood starts in a crop's cells, and where its numbers lie from there."""
+    span = np.arange(NEIGHBOURHOOD)
+    starts = (_CORNERS[:, None] * SIDE + _CORNERS).ravel() * depth
+    offsets = (span[:, None] * SIDE + span).reshape(-1, 1) * depth + np.arange(channels)
+    return starts, offsets.ravel()
+
+
+class Opinion(NamedTuple):
+    """What stage 3 makes of some candidates."""
+
+    logits: Array
+    """Of each label, and last of background."""
+    ellipses: Array
+    hulls: Array
+
+
+class Classifier:
+    """`local` is the compressor's map as training left it, or a compressor that has no map."""
+
+    def __init__(self, cells: Cells, local: Perceptron | ReadyCompressor, head: Perceptron) -> None:
+        self._cells, self._head = cells, head.layers()
+        self._starts, self._offsets = neighbourhoods(cells.depth, cells.channels)
+        self._local = (
+            Layer(pack(*local.parameters), 0.0) if isinstance(local, Perceptron) else local
+        )
+        self._outputs = len(head.parameters[-1])
+        self._components = (len(head.parameters[0]) - CONTEXT) // PLACES
+
+    def __call__(self, pyramid: Pyramid, ellipses: Array) -> Opinion:
+        """Judge candidates."""
+        crops = Crops(ellipses)
+        outputs = self.run(self._cells(pyramid, crops.warps, SIDE, SIDE, 0), crops.context)
+        return Opinion(outputs[:, GEOMETRY:], crops.corrected(outputs), crops.hulls(outputs))
+
+    def run(self, cells: Array, context: Array) -> Array:
+        """Return the geometry, then the logits, of each crop's cells."""
+        count = len(cells)
+        starts = (np.arange(count)[:, None] * (SIDE * SIDE * cells.shape[3]) + self._starts).ravel()
+        if isinstance(self._local, Layer):
+            codes = self._local.at(cells, starts, self._offsets)[:, : self._components]
+        elif count:
+            codes = np.maximum(self._local.apply(cells.ravel()[starts[:, None] + self._offsets]), 0)
+        else:
+            codes = np.zeros((0, self._components))
+        rows = np.concatenate(
+            [codes.reshape(count, PLACES * self._components), context], 1, dtype=np.float32
+        )
+        for layer in self._head:
+            rows = layer(rows)
+        return rows[:, : self._outputs]

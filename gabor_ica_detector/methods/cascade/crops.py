@@ -1,0 +1,75 @@
+"""The geometry of stage 3: a candidate is cut out along its long axis, and widened if slender."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gabor_ica_detector.methods.cascade.cells import CELL
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.tune import T
+
+SIDE = T("side", 11)  # cells
+RADIUS = T("cropr", 17.0)  # of the candidate, in the crop's pixels
+ROUND = T("round", 0.3)  # the log of the aspect ratio below which a crop is not turned
+WIDEST = T("widest", 2.2)
+DIRECTIONS = 16  # in which the hull's extent is estimated
+GEOMETRY = 5 + DIRECTIONS
+CONTEXT = 3
+_ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
+_UNITS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_SCALES = np.array([5, 5, 6, 3, 3])  # bring the corrections to an ellipse to about unit size
+_EXTENT_SCALE = 5
+
+
+class Crops:
+    """The crops of some ellipses, and conversions between the frame and the crops."""
+
+    def __init__(self, ellipses: Array) -> None:
+        self.ellipses = ellipses
+        aspects = np.hypot(ellipses[:, 3], ellipses[:, 4])
+        # Angles wrap on a diagonal, so neither standing nor lying objects flip end for end.
+        angles = np.arctan2(-ellipses[:, 3], ellipses[:, 4]) / 2 + np.pi / 4
+        self._turns = np.exp(1j * np.where(aspects > ROUND, angles, 0))
+        self._widening = np.exp(np.clip(aspects - ROUND, 0, np.log(WIDEST)))
+        along = self._turns * np.exp(ellipses[:, 2])
+        across = 1j * along / self._widening
+        self._axes = np.stack([along.real, across.real, along.imag, across.imag], 1).reshape(
+            -1, 2, 2
+        )
+
+    @property
+    def warps(self) -> Array:
+        """The 2x3 maps from each crop's pixels to the frame's."""
+        steps = self._axes / RADIUS
+        corners = self.ellipses[:, :2] - steps.sum(axis=2) * (SIDE * CELL / 2)
+        return np.concatenate([steps, corners[:, :, None]], axis=2)
+
+    @property
+    def context(self) -> Array:
+        """What the pixels no longer show: how each crop was turned and widened."""
+        return np.stack([self._turns.real - 0.5, self._turns.imag, 2 * np.log(self._widening)], 1)
+
+    def encode(self, ellipses: Array, hulls: Array) -> Array:
+        """Express true ellipses and (count, corners, 2) hulls as the perceptron is to give them."""
+        inverse = np.linalg.inv(self._axes).transpose(0, 2, 1)
+        change = ellipses - self.ellipses
+        shifts = (change[:, None, :2] @ inverse)[:, 0]
+        shapes = (change[:, 3] + 1j * change[:, 4]) / self._turns**2
+        extents = ((hulls - self.ellipses[:, None, :2]) @ inverse @ _UNITS).max(axis=1)
+        corrections = np.c_[shifts, change[:, 2], shapes.real, shapes.imag] * _SCALES
+        return np.c_[corrections, (extents - 0.9) * _EXTENT_SCALE]
+
+    def corrected(self, geometry: Array) -> Array:
+        """The ellipses that the perceptron's outputs stand for."""
+        change = geometry[:, :5].clip(-4, 4) / _SCALES
+        shapes = (change[:, 3] + 1j * change[:, 4]) * self._turns**2
+        change[:, :2] = (self._axes @ change[:, :2, None])[..., 0]
+        change[:, 3], change[:, 4] = shapes.real, shapes.imag
+        return self.ellipses + change
+
+    def hulls(self, geometry: Array) -> Array:
+        """The polygons, (count, DIRECTIONS, 2), that the perceptron's outputs stand for."""
+        extents = np.maximum(geometry[:, 5:GEOMETRY] / _EXTENT_SCALE + 0.9, 0.05)
+        slopes = (np.roll(extents, -1, 1) - np.roll(extents, 1, 1)) / (2 * np.sin(_ANGLES[1]))
+        points = extents[:, None] * _UNITS + slopes[:, None] * np.stack([-_UNITS[1], _UNITS[0]])
+        return (self._axes @ points).transpose(0, 2, 1) + self.ellipses[:, None, :2]

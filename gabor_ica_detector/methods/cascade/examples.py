@@ -1,0 +1,176 @@
+"""Training examples for stages 2 and 3, taken from composed scenes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gabor_ica_detector.matching.compiled import kernel
+from gabor_ica_detector.matching.ellipses import separations
+from gabor_ica_detector.matching.perceptron import softmax
+from gabor_ica_detector.matching.pyramid import Pyramid
+from gabor_ica_detector.methods.cascade.cells import CELL, Cells
+from gabor_ica_detector.methods.cascade.classify import Classifier
+from gabor_ica_detector.methods.cascade.crops import GEOMETRY, SIDE, Crops
+from gabor_ica_detector.methods.cascade.propose import RADIUS, Level
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.teaching.scenes import UNSURE, Scene
+from gabor_ica_detector.tune import T
+
+BACKGROUND = -1
+UNDECIDED = -2  # near enough to an object to teach where that is, but not whether it is
+QUANTUM = 1 / 40  # examples are kept as int8
+ON_OBJECT, OFF_OBJECT, NEAR_OBJECT = T("on", 0.12), T("off", 0.25), T("nearobj", 0.35)
+HULL_CORNERS = 40
+
+
+class Examples(NamedTuple):
+    """One row an example."""
+
+    features: Array
+    labels: Array
+    targets: Array
+    """The geometry to be estimated, unless the label is BACKGROUND."""
+    context: Array
+    unmarked: Array
+    """The labels that a BACKGROUND example might be after all."""
+
+
+def joined(parts: Sequence[Examples]) -> Examples:
+    """Put examples end to end."""
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def window_examples(
+    scene: Scene,
+    level: Level,
+    offsets: Array,
+    scanned: tuple[Array, Array] | None,
+    rng: np.random.Generator,
+) -> Examples:
+    """The windows on objects, some random others, and the worst false alarms of a scan."""
+    windows = level.windows
+    owners = _owners(level.centres(windows), level.step, scene.ellipses, scene.labels)
+    positives = np.flatnonzero(owners >= 0)
+    others = np.flatnonzero(owners == BACKGROUND)
+    negatives = rng.choice(
+        others, min(len(others), 2 + len(others) // (60 if scanned is None else 200))
+    )
+    if scanned is not None:
+        alarms = np.searchsorted(windows, scanned[0][np.argsort(-scanned[1][:, 0])])
+        alarms = alarms[owners[alarms] == BACKGROUND][: 8 + len(windows) // 50]
+        negatives = np.r_[negatives, alarms[rng.random(len(alarms)) < 0.5]]
+    chosen = windows[np.r_[positives, negatives]]
+    labels = np.r_[scene.labels[owners[positives]], np.full(len(negatives), BACKGROUND)]
+    targets = np.zeros((len(chosen), 5), np.float32)
+    targets[: len(positives)] = level.encode(windows[positives], scene.ellipses[owners[positives]])
+    nothing = np.zeros((len(chosen), 0), bool)
+    return Examples(
+        _quantised(level.cells.ravel(), chosen, offsets), labels, targets, nothing, nothing
+    )
+
+
+def crop_examples(
+    scene: Scene,
+    pyramid: Pyramid,
+    proposals: Array,
+    cells: Cells,
+    miner: Classifier | None,
+    rng: np.random.Generator,
+) -> Examples:
+    """Crops on and near the objects, on look-alikes, and on proposals that `miner` gets wrong."""
+    marked = scene.ellipses[scene.labels != UNSURE]
+    spreads = np.repeat([0.5, 1.0, 1.4, 3.0][: T("njit", 4)], len(marked))
+    drawn = _jittered(np.tile(marked, (T("njit", 4), 1)), spreads, rng)
+    decoys = _jittered(scene.decoys, np.full(len(scene.decoys), 0.7), rng)
+    if miner is None:
+        proposals = proposals[rng.random(len(proposals)) < 0.5]
+    elif len(proposals):
+        opinion = miner(pyramid, proposals)
+        belief = 1 - softmax(opinion.logits)[:, -1]
+        again = rng.random(len(belief)) < 2 * belief
+        proposals = np.r_[
+            proposals[rng.random(len(belief)) < 0.1 + 4 * belief], opinion.ellipses[again]
+        ]
+    ellipses = np.concatenate([drawn, decoys, proposals])
+
+    labels = np.full(len(ellipses), BACKGROUND)
+    targets = np.zeros((len(ellipses), GEOMETRY), np.float32)
+    if len(scene.labels):
+        apart = separations(ellipses, scene.ellipses)
+        nearest, gaps = apart.argmin(axis=1), apart.min(axis=1)
+        usable = (scene.labels[nearest] != UNSURE) | (gaps > NEAR_OBJECT)
+        ellipses, nearest, gaps = ellipses[usable], nearest[usable], gaps[usable]
+        labels = np.select(
+            [gaps < ON_OBJECT, gaps < OFF_OBJECT], [scene.labels[nearest], UNDECIDED], BACKGROUND
+        )
+        picks = np.linspace(0, 1, HULL_CORNERS, endpoint=False)
+        hulls = np.array([hull[(picks * len(hull)).astype(int)] for hull in scene.hulls])
+        targets = Crops(ellipses).encode(scene.ellipses[nearest], hulls[nearest]).astype(np.float32)
+    crops = Crops(ellipses)
+    features = cells(pyramid, crops.warps, SIDE, SIDE, 0)
+    size = SIDE * SIDE * cells.depth
+    offsets = np.flatnonzero(np.arange(size) % cells.depth < cells.channels)
+    return Examples(
+        _quantised(features.ravel(), np.arange(len(ellipses)) * size, offsets),
+        labels,
+        targets,
+        crops.context.astype(np.float32),
+        np.tile(scene.unmarked, (len(ellipses), 1)),
+    )
+
+
+def _jittered(ellipses: Array, spreads: Array, rng: np.random.Generator) -> Array:
+    """Displace ellipses by multiples of about the error that stage 2 makes."""
+    noise = rng.standard_normal((len(ellipses), 5)) * spreads[:, None] * (1, 1, 0.6, 1, 1)
+    crops = Crops(ellipses)
+    noise *= (0.55, 0.55, 0.8, 0.3, 0.3)
+    return crops.corrected(noise * T("jit", 1.0))
+
+
+@kernel
+def _owners(centres: Array, step: float, ellipses: Array, labels: Array) -> Array:
+    """For each window, the object that it is to propose, or BACKGROUND, or UNDECIDED."""
+    owners = np.full(len(centres), BACKGROUND)
+    best = np.full(len(centres), 1.0)
+    for index in range(len(ellipses)):
+        misfit = abs(ellipses[index, 2] - np.log(RADIUS * step))
+        for window in range(len(centres) if misfit < 0.55 else 0):
+            x, y = centres[window, 0] - ellipses[index, 0], centres[window, 1] - ellipses[index, 1]
+            distance = (x * x + y * y) / (CELL * step) ** 2
+            if distance < best[window] and misfit < 0.27 and labels[index] != UNSURE:
+                owners[window], best[window] = index, distance
+            elif distance < 1.7**2 and owners[window] == BACKGROUND:
+                owners[window] = UNDECIDED
+    return owners
+
+
+@kernel
+def _quantised(source: Array, starts: Array, offsets: Array) -> Array:
+    out = np.empty((len(starts), len(offsets)), np.int8)
+    for row in range(len(starts)):
+        for column in range(len(offsets)):
+            value = source[np.uintp(starts[row] + offsets[column])] * np.float32(1 / QUANTUM)
+            out[row, column] = np.rint(min(max(value, np.float32(-127)), np.float32(127)))
+    return out
+
+
+@kernel
+def restored(features: Array, rows: Array, runs: Array, mean: Array) -> Array:
+    """Read examples back, less a mean.
+
+    Each row of `runs` gives one output row an example: the starts of its equally long pieces.
+    """
+    places, pieces = runs.shape
+    length = len(mean) // pieces
+    out = np.empty((len(rows) * places, len(mean)), np.float32)
+    for index in range(len(rows)):
+        for place in range(places):
+            for piece in range(pieces):
+                source = features[rows[index], runs[place, piece] :]
+                target, less = out[index * places + place, piece * length :], mean[piece * length :]
+                for at in range(length):
+                    target[at] = source[at] * np.float32(QUANTUM) - less[at]
+    return out

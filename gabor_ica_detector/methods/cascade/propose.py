@@ -1,0 +1,132 @@
+"""Stage 2: read a few cells round every cell, and propose where some taught object may be."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from gabor_ica_detector.matching.affine import Layer
+from gabor_ica_detector.matching.ellipses import suppress
+from gabor_ica_detector.matching.perceptron import Perceptron
+from gabor_ica_detector.matching.pyramid import Pyramid
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.methods.cascade.cells import CELL, Cells
+from gabor_ica_detector.model.search import Search
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.tune import T
+
+REACH = 4  # cells from a window's middle to its side
+WINDOW = 2 * REACH + 1
+RADIUS = T("radius", 12.5)  # of the object that a window is made for, in its level's pixels
+LEVEL_STEP = math.sqrt(2)
+GATE_POINTS = T("gatepts", 9)  # the first of the sample points, read at every cell
+GATE_SHARE = T("gateshare", 0.1)  # of a level's windows pass the gate
+GATE_LEAST = 48
+USUAL_CELLS = 16_000  # a search of more cells is given more candidates
+CANDIDATES = T("cands", 80)
+HOPELESS, PROMISING = T("hopeless", -4.0), 1.5  # log-odds
+CROWD = 6  # times as many candidates go on if they are promising
+DUPLICATE = T("dup2", 0.1)
+
+
+def level_steps(search: Search) -> list[float]:
+    """Frame pixels to one pixel of each level. An ellipse is up to 1.6 times as long as its box."""
+    finest = search.smallest / (2 * RADIUS) * math.sqrt(LEVEL_STEP)
+    span = math.log(max(1.0, 1.35 * search.largest / search.smallest), LEVEL_STEP)
+    return [finest * LEVEL_STEP**level for level in range(max(1, math.ceil(span)))]
+
+
+class Level:
+    """The cells of a frame at one scale. A window is known by where its first number lies."""
+
+    def __init__(self, cells: Cells, pyramid: Pyramid, step: float) -> None:
+        _, width, height = pyramid.octaves[0].tolist()
+        columns, rows = math.ceil(width / step / CELL), math.ceil(height / step / CELL)
+        warp = np.array([[[step, 0, 0], [0, step, 0]]])
+        self.step, self.cells = step, cells(pyramid, warp, rows, columns, REACH)[0]
+        self._stride, self._depth = columns + 2 * REACH, cells.depth
+        self.windows = (
+            (np.arange(rows)[:, None] * self._stride + np.arange(columns)) * cells.depth
+        ).ravel()
+
+    def offsets(self, points: Array, channels: int) -> Array:
+        """Where the leading channels of these points, numbered row by row, lie in a window."""
+        cells = points // WINDOW * self._stride + points % WINDOW
+        return (cells[:, None] * self._depth + np.arange(channels)).ravel()
+
+    def centres(self, windows: Array) -> Array:
+        """The windows' middles in the frame, (count, 2)."""
+        rows, columns = np.divmod(windows // self._depth, self._stride)
+        return (np.stack([columns, rows], axis=1) + 0.5) * (CELL * self.step)
+
+    def encode(self, windows: Array, ellipses: Array) -> Array:
+        """Express ellipses relative to windows, as the perceptron is to give them."""
+        shifts = (ellipses[:, :2] - self.centres(windows)) / (CELL * self.step)
+        return np.c_[
+            shifts, 4 * (ellipses[:, 2] - math.log(RADIUS * self.step)), 1.5 * ellipses[:, 3:]
+        ]
+
+    def decode(self, windows: Array, outputs: Array) -> Array:
+        """The inverse of `encode`."""
+        ellipses = outputs.clip(-3, 3) * (
+            CELL * self.step,
+            CELL * self.step,
+            1 / 4,
+            1 / 1.5,
+            1 / 1.5,
+        )
+        ellipses[:, :2] += self.centres(windows)
+        ellipses[:, 2] += math.log(RADIUS * self.step)
+        return ellipses
+
+
+class Proposer:
+    """A small gate at every window, and a larger perceptron at the best of them."""
+
+    def __init__(self, cells: Cells, points: Array, gate: Perceptron, judge: Perceptron) -> None:
+        self._cells, self._points = cells, points
+        self._gate, self._judge = gate.layers(), judge.layers()
+
+    def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Array:
+        """Return the candidates' ellipses, best first."""
+
+        def scan(step: float) -> tuple[int, Array, Array]:
+            level = Level(self._cells, pyramid, step)
+            windows, outputs = self.scan(level)
+            hopeful = np.flatnonzero(outputs[:, 0] > HOPELESS)
+            outputs = outputs[hopeful]
+            return (
+                len(level.windows),
+                outputs[:, 0],
+                level.decode(windows[hopeful], outputs[:, 1:6]),
+            )
+
+        counts, scores, ellipses = zip(*workers.map(scan, level_steps(search)), strict=True)
+        return select(np.concatenate(scores), np.concatenate(ellipses), sum(counts))
+
+    def scan(self, level: Level) -> tuple[Array, Array]:
+        """Return the windows that pass the gate, and the perceptron's outputs for them."""
+        windows, channels = level.windows, self._cells.channels
+        offsets = level.offsets(self._points, channels)
+        passing = max(GATE_LEAST, int(GATE_SHARE * len(windows)))
+        if passing < len(windows):
+            votes = _run(self._gate, level, windows, offsets[: GATE_POINTS * channels])[:, 0]
+            windows = windows[votes >= np.partition(votes, -passing)[-passing]][: 2 * passing]
+        return windows, _run(self._judge, level, windows, offsets)
+
+
+def select(scores: Array, ellipses: Array, cells: int) -> Array:
+    """Keep the best of each cluster of ellipses, as many as a search of so many cells deserves."""
+    budget = round(CANDIDATES * max(1.0, cells / USUAL_CELLS) ** 0.75)
+    most = min(max(budget, int((scores > PROMISING).sum()) // 2), CROWD * budget)
+    order = np.argsort(-scores, kind="stable")[: 12 * most]
+    kept = order[suppress(ellipses[order], np.zeros(len(order), np.int64), DUPLICATE, most)]
+    return ellipses[kept[: max(budget, 2 * int((scores[kept] > PROMISING).sum()))]]
+
+
+def _run(layers: list[Layer], level: Level, windows: Array, offsets: Array) -> Array:
+    rows = layers[0].at(level.cells, windows, offsets)
+    for layer in layers[1:]:
+        rows = layer(rows)
+    return rows

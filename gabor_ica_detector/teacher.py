@@ -1,0 +1,155 @@
+"""Make a library from labelled pictures, or edit one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gabor_ica_detector.formats.images import image_paths, read_image
+from gabor_ica_detector.formats.library import Library
+from gabor_ica_detector.formats.sources import read_pictures
+from gabor_ica_detector.matching.limits import single_threaded
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.methods import Recipe, load_finder, recipe_for
+from gabor_ica_detector.methods.protocol import Lesson
+from gabor_ica_detector.model.errors import InputError, SettingError
+from gabor_ica_detector.model.library import nest
+from gabor_ica_detector.model.options import Option, build, unknown
+from gabor_ica_detector.model.picture import Picture
+from gabor_ica_detector.model.settings import TeachSettings
+from gabor_ica_detector.model.types import Progress
+from gabor_ica_detector.model.view import Backdrop, View
+from gabor_ica_detector.teaching.review import Review, view_notes
+from gabor_ica_detector.teaching.scenes import Composer
+from gabor_ica_detector.teaching.views import backdrop_of, collect_views, unique_name
+
+THREADS = Option("threads", int, 2, low=1, high=64)
+
+
+def teach(
+    source: str | os.PathLike[str] | Iterable[Picture] | None,
+    *,
+    background: str | os.PathLike[str] | None = None,
+    base: Library | None = None,
+    remove: Iterable[str] = (),
+    progress: Progress | None = None,
+    threads: int = THREADS.default,
+    **settings: Any,
+) -> Library:
+    """Learn the objects in `source`: a `<label>/<images>` folder, an annotation file or pictures.
+
+    `background` is a folder of pictures of the workplace without the objects. `base` is a library
+    to add them to, less the labels in `remove`; it is not changed, and its settings hold unless
+    they are given again. The other keywords are the fields of `TeachSettings`. The same input
+    gives the same library, with any number of threads. Its `notes` say what is worth fixing.
+    """
+    report = progress or (lambda step, share: None)
+    removed = {remove} if isinstance(remove, str) else set(remove)
+    for label in removed.difference(base.labels if base else ()):
+        raise SettingError(unknown("label", label, base.labels if base else ()))
+    recipe = recipe_for(_settings(base, removed, settings))
+    workers = Workers(THREADS.convert(threads))
+    with single_threaded():
+        report("cutting out", 0.0)
+        views, backdrops = _material(source, background, base, removed, workers)
+        revision = base.revision + 1 if base else 1
+        library = Library(recipe.settings, views, backdrops, {}, recipe.packages, (), revision)
+        for label in set(library.settings.label_sizes).difference(library.labels):
+            raise SettingError(unknown("label", label, library.labels))
+        report("composing scenes", 0.04)
+        composer = Composer(library, workers)
+        library = _fit(library, recipe, composer, base, report, workers)
+
+        report("reviewing", 0.97)
+        review = Review(library, composer, workers)
+        results = review.run(library.labels, load_finder(library).find)
+        notes = view_notes(library.views) + review.advice(results)
+        if base is not None:
+            notes += review.changes(review.run(base.labels, load_finder(base).find), results)
+    report("done", 1.0)
+    return replace(library, notes=tuple(notes))
+
+
+def _settings(base: Library | None, removed: set[str], given: dict[str, Any]) -> TeachSettings:
+    """The base's settings, less those that belong to what is replaced or removed, then the new."""
+    new = build(TeachSettings, given)
+    if base is None:
+        return new
+    old = (
+        base.settings
+        if new.method == base.settings.method or "method" not in given
+        else replace(base.settings, transform="", compressor="", options={})
+    )
+    merged = asdict(old) | {name: getattr(new, name) for name in given}
+    owners = merged["method"], merged["transform"], merged["compressor"]
+    options = {key: old.options[key] for key in old.options if key.rpartition(".")[0] in owners}
+    sizes = {label: old.label_sizes[label] for label in old.label_sizes if label not in removed}
+    merged |= {"options": options | new.options, "label_sizes": sizes | new.label_sizes}
+    return build(TeachSettings, merged)
+
+
+def _material(
+    source: str | os.PathLike[str] | Iterable[Picture] | None,
+    background: str | os.PathLike[str] | None,
+    base: Library | None,
+    removed: set[str],
+    workers: Workers,
+) -> tuple[tuple[View, ...], tuple[Backdrop, ...]]:
+    views = [view for view in base.views if view.label not in removed] if base else []
+    backdrops = list(base.backdrops) if base else []
+    for index, backdrop in enumerate(backdrops):
+        if backdrop.labels and removed.intersection(backdrop.labels):
+            marked = tuple(label for label in backdrop.labels if label not in removed)
+            backdrops[index] = Backdrop(
+                backdrop.name, backdrop.image, backdrop.scale, backdrop.ignored, marked
+            )
+    taken = {view.name for view in views} | {backdrop.name for backdrop in backdrops}
+    if background is not None:
+        if not (paths := image_paths(Path(background))):
+            raise InputError(f"{background}: no pictures in the background folder")
+        for path in paths:
+            backdrops.append(
+                backdrop_of(Picture(path.name, read_image(path)), unique_name(path.name, taken))
+            )
+    if source is not None:
+        is_path = isinstance(source, str | os.PathLike)
+        pictures = read_pictures(Path(source)) if isinstance(source, str | os.PathLike) else source
+        added, frames = collect_views(pictures, taken, workers)
+        if not added:
+            raise InputError(f"{source if is_path else 'the pictures'}: no objects to teach")
+        views, backdrops = views + added, backdrops + frames
+    if not views:
+        raise InputError("a library needs at least one object")
+    return tuple(views), tuple(backdrops)
+
+
+def _fit(
+    library: Library,
+    recipe: Recipe,
+    composer: Composer,
+    base: Library | None,
+    report: Progress,
+    workers: Workers,
+) -> Library:
+    settings, plugins = library.settings, recipe.plugins
+    shaping = "method", "transform", "compressor", "options", "max_angle", "effort", "seed"
+    if base and any(getattr(base.settings, name) != getattr(settings, name) for name in shaping):
+        base = None
+    if base:
+        plugins = recipe_for(settings, base.arrays).plugins
+    elif plugins.transform:
+        some = library.views[:: 1 + len(library.views) // 500]
+        greys = [view.image.mean(axis=2, dtype=np.float32) / 255 for view in some]
+        plugins = replace(plugins, transform=plugins.transform.fit(greys, settings.seed))
+
+    def progress(step: str, share: float) -> None:
+        report(step, 0.08 + 0.89 * share)
+
+    arrays = recipe.method.fit(Lesson(library, plugins, composer, base, progress, workers))
+    state = plugins.transform.state if plugins.transform else {}
+    return replace(library, arrays=arrays | nest("transform", state))

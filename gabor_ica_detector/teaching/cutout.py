@@ -1,0 +1,132 @@
+"""Find an object's mask where the user gave none."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+
+import cv2
+import numpy as np
+
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.model.view import View
+
+WORKING_SIZE = 72  # GrabCut's time grows with the pixels
+PLAIN_SIZE = 512
+PLAIN_RIM = 0.7  # the share of a picture's rim that a plain backdrop fills
+BINS = (8, 20, 20)  # of lightness and the two colour axes
+
+
+def cut_from_plain_backdrop(image: Array) -> Array | None:
+    """Mask what differs from a plain or evenly shaded backdrop; None if there is no such thing."""
+    height, width = image.shape[:2]
+    if min(height, width) < 8:
+        return None
+    scale = min(1.0, PLAIN_SIZE / max(height, width))
+    size = max(8, round(width * scale)), max(8, round(height * scale))
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    y, x = np.mgrid[-1 : 1 : size[1] * 1j, -1 : 1 : size[0] * 1j]
+    terms, rim = np.dstack([x * 0 + 1, x, y, x * y]), np.maximum(abs(x), abs(y)) > 0.97
+    distance = np.linalg.norm(small - np.median(small[rim], axis=0), axis=2)
+    for _ in range(2):
+        plain = rim & (distance <= max(np.quantile(distance[rim], PLAIN_RIM), 3))
+        shading = terms @ np.linalg.lstsq(terms[plain], small[plain], rcond=None)[0]
+        distance = np.linalg.norm(small - shading, axis=2)
+    noise = np.quantile(distance[rim], PLAIN_RIM)
+    if noise > 22:
+        return None
+    solid = distance > 12 + 2.5 * noise
+    # An edge lies where the difference is half of what it soon reaches; this drops soft shadows.
+    solid &= (distance > 0.45 * cv2.dilate(distance, np.ones((3, 3)))) | (_eroded(solid, 2) > 0)
+    mask = _main_parts(solid.astype(np.uint8) * 255, 0.02)
+    if mask.mean() < 0.005 * 255:
+        return None
+    mask = 255 - _main_parts(255 - mask, 0.002 * mask.mean() / max(1, 255 - mask.mean()))
+    return _enlarged(mask, image)
+
+
+def cut_from_boxes(views: list[View], workers: Workers) -> list[Array]:
+    """Mask each view inside its box.
+
+    A colour belongs to a label if it is commoner inside the label's boxes than round them. That
+    tells the object from what hides it, which one view cannot; GrabCut then tidies each view.
+    """
+    smalls = [_Small(view) for view in views]
+    inside: dict[str, list[Array]] = defaultdict(list)
+    outside: dict[str, list[Array]] = defaultdict(list)
+    for view, small in zip(views, smalls, strict=True):
+        inside[view.label].append(small.histogram(small.centrality))
+        outside[view.label].append(small.histogram(~small.boxed))
+    shared = {label: (np.mean(inside[label], 0), np.mean(outside[label], 0)) for label in inside}
+
+    def cut(index: int) -> Array:
+        small, (own, around) = smalls[index], shared[views[index].label]
+        own = 0.6 * own + 0.4 * small.histogram(small.centrality)
+        around = 0.4 * around + 0.6 * small.histogram(~small.boxed)
+        return _enlarged(small.grab((own / (own + around + 1e-9))[small.bins]), views[index].image)
+
+    return workers.map(cut, range(len(views)))
+
+
+class _Small:
+    """A view at the working size."""
+
+    def __init__(self, view: View) -> None:
+        x0, y0, x1, y1 = view.box
+        scale = min(1.0, WORKING_SIZE / math.sqrt((x1 - x0) * (y1 - y0)))
+        height, width = view.image.shape[:2]
+        size = max(1, round(width * scale)), max(1, round(height * scale))
+        self.image = cv2.resize(view.image, size, interpolation=cv2.INTER_AREA)
+        x = ((np.arange(size[0]) + 0.5) * width / size[0] - (x0 + x1) / 2) / (x1 - x0) * 2
+        y = ((np.arange(size[1]) + 0.5) * height / size[1] - (y0 + y1) / 2) / (y1 - y0) * 2
+        self.boxed = np.maximum(abs(x), abs(y[:, None])) <= 1
+        self.centrality = self.boxed * np.exp(-1.2 * (x**2 + y[:, None] ** 2))
+        lab = cv2.cvtColor(self.image, cv2.COLOR_BGR2LAB) - np.array([0, 128, 128])
+        colour = lab[..., 1:] / (abs(lab[..., 1:]) + 25) / 2 + 0.5
+        unit = np.dstack([lab[..., 0] / 256, colour])
+        self.bins = tuple((unit * BINS).astype(int).transpose(2, 0, 1))
+
+    def histogram(self, weights: Array) -> Array:
+        """The weighted share of each colour, smoothed."""
+        counts = np.zeros(BINS)
+        np.add.at(counts, self.bins, weights / max(weights.sum(), 1e-9))
+        for axis in range(3):
+            padded = np.pad(counts.swapaxes(0, axis), ((1, 1), (0, 0), (0, 0)), mode="edge")
+            counts = (0.6 * padded[1:-1] + 0.2 * (padded[2:] + padded[:-2])).swapaxes(0, axis)
+        return counts
+
+    def grab(self, belief: Array) -> Array:
+        """Run GrabCut from each pixel's belief that it is the object. If it fails, give an oval."""
+        oval = (self.centrality > math.exp(-1.2)).astype(np.uint8) * 255
+        belief = cv2.GaussianBlur(belief + 0.25 * (self.centrality - 0.35), (0, 0), 1.2)
+        likely = self.boxed & (belief > 0.52)
+        if min(likely.sum(), (~self.boxed).sum()) < 30:
+            return oval if oval.any() else np.full_like(oval, 255)
+        state = np.where(self.boxed, cv2.GC_PR_BGD, cv2.GC_BGD).astype(np.uint8)
+        state[likely] = cv2.GC_PR_FGD
+        state[_eroded(likely & (belief > np.quantile(belief[likely], 0.45)), 1) > 0] = cv2.GC_FGD
+        cv2.setRNGSeed(0)
+        models = np.zeros((2, 1, 65))
+        cv2.grabCut(self.image, state, (0, 0, 0, 0), *models, 1, cv2.GC_INIT_WITH_MASK)
+        mask = cv2.morphologyEx((state & 1) * np.uint8(255), cv2.MORPH_CLOSE, np.ones((3, 3)))
+        contours, _ = cv2.findContours(
+            _main_parts(mask, 0.15), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )
+        mask = cv2.drawContours(np.zeros_like(mask), contours, -1, 255, cv2.FILLED)
+        return mask if (mask > 0).sum() > 0.08 * self.boxed.sum() else oval
+
+
+def _eroded(mask: Array, pixels: int) -> Array:
+    return cv2.erode(mask.astype(np.uint8), np.ones((3, 3)), iterations=pixels)
+
+
+def _main_parts(mask: Array, least: float) -> Array:
+    """Drop the parts that are smaller than `least` times the largest."""
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(mask)
+    areas = np.r_[0, stats[1:, cv2.CC_STAT_AREA]]
+    return (areas > least * areas.max())[parts] * np.uint8(255)
+
+
+def _enlarged(mask: Array, image: Array) -> Array:
+    return (cv2.resize(mask, image.shape[1::-1]) > 127) * np.uint8(255)

@@ -1,0 +1,127 @@
+"""Tell the user what to fix, from the views and from trials on scenes that no method has seen."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from gabor_ica_detector.matching.boxes import overlaps
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.library import LibraryContents
+from gabor_ica_detector.model.search import Search
+from gabor_ica_detector.model.settings import SMALLEST_SIZE, DetectSettings
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.model.view import View
+from gabor_ica_detector.teaching.scenes import UNSURE, Composer, Layout
+
+FIRST_SCENE = 1_000_000
+LAYOUT = Layout(416, 56, 120)
+CONFUSED = 0.2  # the share of a label's copies that another label may take
+WEAK = 0.4  # the share of a label's copies that must be found
+ENOUGH = 8  # copies to judge a label by
+
+
+@dataclass
+class Results:
+    """How a library did on the trial scenes."""
+
+    copies: Counter[str] = field(default_factory=Counter)
+    found: Counter[str] = field(default_factory=Counter)
+    false: Counter[str] = field(default_factory=Counter)
+    mistaken: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def recall(self, label: str) -> float:
+        """The share of a label's copies that were found."""
+        return self.found[label] / max(1, self.copies[label])
+
+
+class Review:
+    """Trial scenes for one library."""
+
+    def __init__(self, library: LibraryContents, composer: Composer, workers: Workers) -> None:
+        self._labels, self._workers = library.labels, workers
+        self._sized = library.settings.label_sizes
+        numbers = range(FIRST_SCENE, FIRST_SCENE + 8 + 3 * len(self._labels))
+        self._scenes = workers.map(lambda number: composer.scene(number, LAYOUT, 0.5), numbers)
+
+    def run(
+        self, labels: tuple[str, ...], find: Callable[[Array, Search, Workers], list[Detection]]
+    ) -> Results:
+        """Try the finder of a library with these labels."""
+        search = Search.between(0.8 * LAYOUT.smallest, LAYOUT.largest, len(labels))
+        results, alone = Results(), Workers(1)
+        answers = self._workers.map(lambda scene: find(scene.pixels, search, alone), self._scenes)
+        for scene, found in zip(self._scenes, answers, strict=True):
+            found = sorted(found, key=lambda entry: -entry.score)
+            sure = np.array([entry.score >= DetectSettings.min_score for entry in found], bool)
+            boxes = np.clip(scene.boxes, 0, LAYOUT.side)
+            hits = overlaps(boxes, np.reshape([entry.box for entry in found], (-1, 4))) >= 0.5
+            results.false.update(found[at].label for at in np.flatnonzero(sure & ~hits.any(axis=0)))
+            for index, row in zip(scene.labels, hits, strict=True):
+                if index == UNSURE or self._labels[index] not in labels:
+                    continue
+                label, takers = self._labels[index], np.flatnonzero(row)
+                results.copies[label] += 1
+                results.found[label] += any(sure[at] and found[at].label == label for at in takers)
+                if len(takers) and found[takers[0]].label != label and found[takers[0]].score > 0.2:
+                    results.mistaken[label, found[takers[0]].label] += 1
+        return results
+
+    def advice(self, results: Results) -> list[str]:
+        """Name the labels that are confused, or hard to find."""
+        notes, explained = [], set(self._sized)
+        for (label, other), count in sorted(results.mistaken.items()):
+            copies = results.copies[label]
+            told_by_size = label in self._sized and other in self._sized
+            if count >= max(3, CONFUSED * copies) and not told_by_size:
+                explained.add(label)
+                notes.append(
+                    f"{label!r} was taken for {other!r} in {count} of {copies} trials: add views "
+                    "that show the difference, give each a size range, or make them one label"
+                )
+        for label in self._labels:
+            weak = results.copies[label] >= ENOUGH and results.recall(label) < WEAK
+            if weak and label not in explained:
+                notes.append(
+                    f"{label!r} was found in only {results.found[label]} of "
+                    f"{results.copies[label]} trials: check its cut-outs, or raise the effort"
+                )
+        return notes
+
+    def changes(self, before: Results, after: Results) -> list[str]:
+        """Say how an edit changed the results of the labels that both libraries have."""
+        return [
+            f"{label!r}: found in {before.found[label]} of {before.copies[label]} trials before "
+            f"and {after.found[label]} now; false alarms {before.false[label]} before, "
+            f"{after.false[label]} now"
+            for label in self._labels
+            if before.copies[label]
+        ]
+
+
+def view_notes(views: Iterable[View]) -> list[str]:
+    """Name the views that are too small, or whose cut-out failed."""
+    notes = []
+    for view in views:
+        where = f"{view.name} ({view.label!r})"
+        x0, y0, x1, y1 = view.box
+        _, _, width, height = cv2.boundingRect(view.mask)
+        if view.size < SMALLEST_SIZE:
+            notes.append(
+                f"{where} is only {math.ceil(view.size)} pixels long, and nothing under "
+                f"{SMALLEST_SIZE} is found: move the camera closer"
+            )
+        elif not view.traced and view.backdrop is None:
+            notes.append(
+                f"{where} has no plain backdrop, so all of the picture counts as the object: "
+                "if it is not, give a mask"
+            )
+        elif not view.traced and width * height < 0.5 * (x1 - x0) * (y1 - y0):
+            notes.append(f"{where}: the cut-out spans under half of its box: give a polygon")
+    return notes

@@ -1,0 +1,149 @@
+"""Cut-outs made ready to paste, and the canvas that they are pasted on."""
+
+from __future__ import annotations
+
+import math
+
+import cv2
+import numpy as np
+
+from gabor_ica_detector.matching.compiled import kernel
+from gabor_ica_detector.matching.ellipses import ellipse_of
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.model.view import View
+
+NOBODY = -1
+SHADOW = 6  # pixels kept round a pasted sprite
+
+
+def hull_of(view: View) -> Array:
+    """The convex outline of a view's mask, made to touch each side of its box."""
+    contours, _ = cv2.findContours(view.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    corners = cv2.convexHull(np.concatenate(contours)).reshape(-1, 1, 2) + np.array(
+        [(0, 0), (1, 0), (0, 1), (1, 1)]
+    )
+    points = np.clip(corners.reshape(-1, 2).astype(float), view.box[:2], view.box[2:])
+    touches = []
+    for side, limit in enumerate(view.box):
+        gaps = abs(points[:, side % 2] - limit)
+        nearest = points[gaps <= gaps.min() + 1].copy()
+        nearest[:, side % 2] = limit
+        touches.append(nearest)
+    hull = cv2.convexHull(np.concatenate([points, *touches]).astype(np.float32))
+    return hull.reshape(-1, 2).astype(float)
+
+
+def project(points: Array, warp: Array) -> Array:
+    """Map (count, 2) points through a 3x3 homography."""
+    mapped = points @ warp[:, :2].T + warp[:, 2]
+    return mapped[:, :2] / mapped[:, 2:]
+
+
+def similarity(scale: float, angle: float = 0.0, x: float = 0.0, y: float = 0.0) -> Array:
+    """The 3x3 map that scales, turns clockwise on screen, and then shifts."""
+    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
+    return np.array([[cos, -sin, x], [sin, cos, y], [0, 0, 1]])
+
+
+class Texture:
+    """A picture at halving sizes, so that it can be drawn at any scale without aliasing."""
+
+    def __init__(self, image: Array) -> None:
+        self._octaves = [image]
+        while min(image.shape[:2]) >= 16:
+            even = image[: image.shape[0] & ~1, : image.shape[1] & ~1]
+            image = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            self._octaves.append(image)
+
+    def draw(self, warp: Array, scale: float, size: tuple[int, int], border: int) -> Array:
+        """Map it by a homography, which scales by about `scale`, onto a picture of `size`."""
+        octave = min(max(0, int(math.log2(1.2 / scale))), len(self._octaves) - 1)
+        half = 2**octave / 2  # OpenCV counts from the pixel's centre
+        warp = similarity(1, 0, -0.5, -0.5) @ warp @ similarity(2**octave, 0, half, half)
+        return cv2.warpPerspective(self._octaves[octave], warp, size, borderMode=border)
+
+
+class Sprite:
+    """A picture with transparency, and the hull that stands for its extent."""
+
+    def __init__(self, image: Array, alpha: Array, hull: Array) -> None:
+        x, y, width, height = cv2.boundingRect(alpha)
+        region = np.s_[y : y + height, x : x + width]
+        premultiplied = cv2.multiply(image[region], cv2.merge([alpha[region]] * 3), scale=1 / 255)
+        self.texture = Texture(
+            np.pad(np.dstack([premultiplied, alpha[region]]), ((2, 8), (2, 8), (0, 0)))
+        )
+        centre_x, centre_y, log_radius = ellipse_of(hull)[:3]
+        self.radius = math.exp(log_radius)
+        self.to_unit = similarity(1 / self.radius) @ similarity(
+            1, 0, x - 2 - centre_x, y - 2 - centre_y
+        )
+        """From the texture to coordinates whose origin is the centre and whose unit the radius."""
+        self.hull = (hull - (centre_x, centre_y)) / self.radius
+        solid = cv2.convexHull(cv2.findNonZero(alpha)).reshape(-1, 2) + 0.5
+        self.extent = (solid - (centre_x, centre_y)) / self.radius
+
+
+class Canvas:
+    """A BGR picture that remembers which object each pixel shows."""
+
+    def __init__(self, pixels: Array) -> None:
+        self.pixels = pixels
+        self.owners = np.full(pixels.shape[:2], NOBODY, np.int16)
+
+    def paste(self, sprite: Sprite, pose: Array, light: Array, shadow: Array, owner: int) -> float:
+        """Draw a sprite whose unit coordinates `pose` maps to pixels, and return its area.
+
+        `light` is a 3x4 colour map over a row of shading: wave across and down, phase and depth.
+        `shadow` is an offset across and down in pixels, and a depth.
+        """
+        extent = project(sprite.extent, pose)
+        left, top = (extent.min(axis=0) - SHADOW).astype(int).tolist()
+        right, bottom = (extent.max(axis=0) + SHADOW).astype(int).tolist()
+        warp = similarity(1, 0, -left, -top) @ pose @ sprite.to_unit
+        scale = math.sqrt(abs(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0]))
+        patch = sprite.texture.draw(warp, scale, (right - left, bottom - top), cv2.BORDER_CONSTANT)
+        shade = cv2.blur(cv2.extractChannel(patch, 3), (SHADOW + 1, SHADOW + 1))
+        return float(
+            _blend(self.pixels, self.owners, patch, shade, left, top, light, shadow, owner)
+        )
+
+
+@kernel
+def _blend(
+    pixels: Array,
+    owners: Array,
+    patch: Array,
+    shade: Array,
+    left: int,
+    top: int,
+    light: Array,
+    shadow: Array,
+    owner: int,
+) -> int:
+    rows, columns = shade.shape
+    phases = light[3, 0] * np.arange(columns)
+    cosines, sines = np.cos(phases) * light[3, 3], np.sin(phases) * light[3, 3]
+    area = 0
+    for row in range(rows):
+        y, from_y = top + row, min(max(row - int(shadow[1]), 0), rows - 1)
+        cos = math.cos(light[3, 1] * row + light[3, 2])
+        sin = math.sin(light[3, 1] * row + light[3, 2])
+        for column in range(columns):
+            x, alpha = left + column, patch[row, column, 3]
+            area += alpha > 127
+            dark = shade[from_y, min(max(column - int(shadow[0]), 0), columns - 1)]
+            if (alpha == 0 and dark == 0) or not (
+                0 <= y < len(owners) and 0 <= x < owners.shape[1]
+            ):
+                continue
+            if alpha > 127:
+                owners[y, x] = owner
+            behind = (1 - alpha / 255) * (1 - shadow[2] * dark / 255)
+            gain = 1 + cosines[column] * cos - sines[column] * sin
+            blue, green, red = patch[row, column, 0], patch[row, column, 1], patch[row, column, 2]
+            for channel in range(3):
+                lit = light[channel, 0] * blue + light[channel, 1] * green + light[channel, 2] * red
+                value = gain * lit + light[channel, 3] * alpha + behind * pixels[y, x, channel]
+                pixels[y, x, channel] = min(max(value + 0.5, 0), 255)
+    return area
