@@ -52,10 +52,11 @@ def label_colour(label: str) -> Colour:
     return blue, green, red
 
 
-def draw_box(picture: Array, box: Box, colour: Colour) -> None:
+def draw_box(picture: Array, box: Box, colour: Colour, thin: bool = False) -> None:
     """Draw a box in place."""
     x0, y0, x1, y1 = box
-    _draw_polygon(picture, [(x0, y0), (x1, y0), (x1, y1), (x0, y1)], colour, 2 * _stroke(picture))
+    thickness = _stroke(picture) * (1 if thin else 2)
+    _draw_polygon(picture, [(x0, y0), (x1, y0), (x1, y1), (x0, y1)], colour, thickness)
 
 
 def draw_anchor(picture: Array, point: Point, colour: Colour) -> None:

@@ -85,6 +85,12 @@ def image_size(
         return width, height
 
 
+def eight_bits(pixels: Array) -> Array:
+    """Scale 16-bit pixels by the bits in use: cameras often fill only 10 or 12."""
+    bits = max(8, -(-int(pixels.max()).bit_length() // 2) * 2)
+    return (pixels >> (bits - 8)).astype(np.uint8)
+
+
 def write_image(path: Path, pixels: Array) -> None:
     """Write BGR pixels atomically, in the format that the suffix names."""
     write_file(path, encode_image(pixels, path.suffix))
@@ -115,15 +121,13 @@ def _opened(path: Path, content: bytes | None) -> Iterator[ImageFile.ImageFile]:
 
 
 def _eight_bit_image(image: Image.Image, content: bytes) -> Image.Image:
-    """Scale 16-bit pixels by the bits in use: cameras often fill only 10 or 12."""
     if image.mode.startswith("I"):
         colours, alpha = np.asarray(image).clip(0, 65535), None
     else:  # Pillow keeps only the high byte of 16-bit colour.
         deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
         assert deep is not None
         colours, alpha = deep[..., 2::-1], image.getchannel("A") if "A" in image.mode else None
-    bits = next(bits for bits in (8, 10, 12, 14, 16) if int(colours.max()) < 2**bits)
-    result = Image.fromarray((colours >> (bits - 8)).astype(np.uint8))
+    result = Image.fromarray(eight_bits(colours))
     if alpha is not None:
         result.putalpha(alpha)
     result.info["exif"] = image.getexif().tobytes()

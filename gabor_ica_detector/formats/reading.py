@@ -22,7 +22,9 @@ _LITTER = {"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"}
 
 
 @contextmanager
-def reading(path: object, what: str, error: type[DetectorError] = InputError) -> Iterator[None]:
+def reading(
+    path: object, what: str, error: type[DetectorError] = InputError, damaged: str = ""
+) -> Iterator[None]:
     """Report any failure of a parser in the block as `error`, in one line that names `path`.
 
     Decoders raise almost any exception on damaged data, so none is left out.
@@ -35,8 +37,10 @@ def reading(path: object, what: str, error: type[DetectorError] = InputError) ->
         if isinstance(cause, OSError) and cause.strerror:
             raise error(f"cannot read {path}: {cause.strerror}") from cause
         reason = f"{cause} is missing" if isinstance(cause, KeyError) else str(cause)
+        if isinstance(cause, TypeError | AttributeError):
+            reason = f"a value is empty or of the wrong kind ({reason})"
         reason = " ".join(reason.split())[:200] or type(cause).__name__
-        raise error(f"{path} is damaged or is not {what}: {reason}") from cause
+        raise error(f"{path} {damaged or f'is damaged or is not {what}'}: {reason}") from cause
 
 
 def check_file(path: Path, limit: int, error: type[DetectorError] = InputError) -> int:
@@ -69,9 +73,9 @@ def read_json(path: Path) -> Any:
         return json.loads(read_bytes(path))
 
 
-def read_yaml(path: Path, typed: bool = True) -> dict[Any, Any]:
+def read_yaml(path: Path, typed: bool = True, limit: int = MAX_YAML_BYTES) -> dict[Any, Any]:
     """Read a YAML file of names and values. Unless `typed`, `no` and `007` stay text."""
-    check_file(path, MAX_YAML_BYTES)
+    check_file(path, limit)
     with reading(path, "YAML"):
         document = yaml.load(read_bytes(path), yaml.SafeLoader if typed else yaml.BaseLoader) or {}
         if not isinstance(document, dict):

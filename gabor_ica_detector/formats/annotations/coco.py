@@ -20,11 +20,11 @@ from gabor_ica_detector.formats.reading import reading
 from gabor_ica_detector.model.types import Point
 
 
-def read_coco(file: Path, document: dict[str, Any]) -> list[Record]:
-    """Read a parsed COCO file. Pictures are named relative to it."""
+def read_coco(file: Path, document: dict[str, Any], locate: bool = True) -> list[Record]:
+    """Read a parsed COCO file. Unless `locate`, the pictures that it names need not exist."""
     with reading(file, "a COCO file"):
         categories = _categories(document)
-        records = _records(file, document["images"])
+        records = _records(file, document["images"], locate)
         for position, note in enumerate(document["annotations"], 1):
             with reading(f"{file}, annotation {note.get('id', position)},", "a COCO annotation"):
                 record = _listed(records, note, "image_id")
@@ -46,7 +46,7 @@ def _categories(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return categories
 
 
-def _records(file: Path, images: list[dict[str, Any]]) -> dict[str, Record]:
+def _records(file: Path, images: list[dict[str, Any]], locate: bool) -> dict[str, Record]:
     # Beside the file, or as CVAT and the COCO data set lay them out.
     root, subset = file.parent.parent, file.stem.rpartition("_")[2]
     folders = [file.parent, file.parent / "images", file.parent / "data"]
@@ -57,7 +57,8 @@ def _records(file: Path, images: list[dict[str, Any]]) -> dict[str, Record]:
     for entry in images:
         if _key(entry["id"]) in records:
             raise ValueError(f"two pictures have the id {entry['id']}")
-        path = locator.find(entry["file_name"], file, folders)
+        written = entry["file_name"]
+        path = locator.find(written, file, folders) if locate else Path(written)
         size = stated_size(entry.get("width"), entry.get("height"))
         records[_key(entry["id"])] = Record(path, file, size=size, id=entry["id"])
     return records

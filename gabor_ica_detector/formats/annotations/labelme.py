@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import dataclasses
-import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,7 +26,6 @@ from gabor_ica_detector.formats.annotations.records import (
 from gabor_ica_detector.formats.images import image_size, read_image
 from gabor_ica_detector.formats.reading import read_json, reading
 from gabor_ica_detector.model.errors import InputError
-from gabor_ica_detector.model.picture import Picture
 from gabor_ica_detector.model.types import Array, Point
 
 _IGNORED_LABEL = "__ignore__"
@@ -50,27 +48,6 @@ def read_labelme(files: Sequence[Path]) -> list[Record]:
         records.append(record)
     warn("lines mark no object, and are left out", with_lines)
     return records
-
-
-def labelme_text(picture: Picture) -> str:
-    """Write the boxes and anchors of a picture as a LabelMe file to be kept beside it."""
-    marks = []
-    for group, note in enumerate(picture.annotations, 1):
-        corners = [note.box[:2], note.box[2:]]
-        marks.append((note.label, corners, group, "rectangle"))
-        if note.anchor:
-            marks.append(("anchor", [note.anchor], group, "point"))
-    keys = "label", "points", "group_id", "shape_type"
-    document = {
-        "version": "5.0.0",
-        "flags": {},
-        "shapes": [dict(zip(keys, mark, strict=True), flags={}) for mark in marks],
-        "imagePath": picture.name,
-        "imageData": None,
-        "imageHeight": picture.pixels.shape[0],
-        "imageWidth": picture.pixels.shape[1],
-    }
-    return json.dumps(document, indent=2) + "\n"
 
 
 def _record(file: Path, document: dict[str, Any], locator: Locator) -> Record:

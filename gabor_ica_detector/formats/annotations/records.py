@@ -48,10 +48,10 @@ class Record:
 
 
 def label_text(value: Any) -> str:
-    """Spell a label one way: macOS stores an accent apart from its letter."""
+    """Spell a label one way: macOS stores accents apart, and pasted text has no-break spaces."""
     if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
         raise ValueError(f"{value!r} is not a label")
-    return unicodedata.normalize("NFC", str(value).strip())
+    return unicodedata.normalize("NFC", " ".join(str(value).split()))
 
 
 def numbers(values: Iterable[Any], count: int | None = None) -> list[float]:

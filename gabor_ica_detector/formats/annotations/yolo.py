@@ -51,9 +51,11 @@ def read_classes(file: Path) -> Classes:
     """Read a `data.yaml`, or a list with one name on each line."""
     with reading(file, "a list of YOLO classes"):
         settings = read_yaml(file, typed=False) if file.suffix.lower() in YAML_SUFFIXES else {}
-        names = settings["names"] if settings else read_text(file).splitlines()
-        if isinstance(names, str):
-            raise ValueError("its names are not a list")
+        names = settings["names"] if settings else read_text(file).rstrip().splitlines()
+        if not names or isinstance(names, str):
+            raise ValueError("it has no list of names")
+        if not settings and not all(map(str.strip, names)):
+            raise ValueError("a blank line leaves the numbers of the classes in doubt")
         pairs = names.items() if isinstance(names, dict) else enumerate(names)
         return Classes(
             file, {int(n): label_text(name) for n, name in pairs if name.strip()}, settings

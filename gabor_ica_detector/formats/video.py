@@ -1,0 +1,123 @@
+"""Video files, through OpenCV's FFmpeg."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from gabor_ica_detector.formats.atomic import atomic_output
+from gabor_ica_detector.formats.reading import check_file
+from gabor_ica_detector.model.errors import DetectorError, InputError
+from gabor_ica_detector.model.types import Array
+
+CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
+"""The suffixes that can be written."""
+
+_SUFFIXES = {*CODECS, ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv", ".ogv"}
+_USUAL_RATE = 30.0
+_RATE_FRAMES = 9
+
+
+def is_video(path: Path) -> bool:
+    """Tell whether a file's name is that of a video."""
+    return path.suffix.lower() in _SUFFIXES
+
+
+class Video:
+    """A video to be read."""
+
+    def __init__(self, path: Path) -> None:
+        check_file(path, sys.maxsize)
+        self.path = path
+        with self._opened() as capture:
+            self.count = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
+            """The frames that the file claims to have, which some formats only estimate."""
+
+    def __iter__(self) -> Iterator[tuple[int, Array]]:
+        """Yield each frame's time in nanoseconds, and its BGR pixels."""
+        with self._opened() as capture:
+            period, last = round(1e9 / (capture.get(cv2.CAP_PROP_FPS) or _USUAL_RATE)), None
+            while (frame := capture.read())[0]:
+                stamp = max(0, round(1e6 * capture.get(cv2.CAP_PROP_POS_MSEC)))
+                # OpenCV 4 gives 0 for the last few frames.
+                last = stamp if last is None or stamp > last else last + period
+                yield last, frame[1]
+
+    def is_cut(self, frames: int) -> bool:
+        """Tell whether too few frames were read. A phone's edit may hide up to a second of them."""
+        counted = self.path.suffix.lower() in (".mp4", ".mov", ".m4v", ".avi")
+        return not frames or (counted and frames < self.count - min(self.count // 10, 60))
+
+    @contextmanager
+    def _opened(self) -> Iterator[cv2.VideoCapture]:
+        with _quietly():
+            # An absolute path cannot be taken for a network address.
+            capture = cv2.VideoCapture(os.path.abspath(self.path), cv2.CAP_FFMPEG)
+        try:
+            if not capture.isOpened():
+                raise InputError(f"{self.path} is damaged or is not a video")
+            yield capture
+        finally:
+            capture.release()
+
+
+@contextmanager
+def video_writer(path: Path) -> Iterator[Callable[[Array, int | None], None]]:
+    """Yield a function of BGR pixels and a stamp. The first frames set the size and the rate."""
+    writer = cv2.VideoWriter()
+    stamps: list[int] = []
+    waiting: list[Array] = []
+    size, count = (0, 0), 0
+
+    def write(pixels: Array, stamp: int | None) -> None:
+        nonlocal size, count
+        # The codecs need even sides.
+        size = size if count else (-(-pixels.shape[1] // 2) * 2, -(-pixels.shape[0] // 2) * 2)
+        count += 1
+        waiting.append(pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size))
+        if count <= _RATE_FRAMES:
+            stamps.append(stamp or 0)
+        if count >= _RATE_FRAMES:
+            flush()
+
+    def flush() -> None:
+        if waiting and not writer.isOpened():
+            period = np.median(np.diff(stamps)) if len(stamps) > 1 else 0
+            rate = float(np.clip(round(1e9 / period, 2), 0.1, 240)) if period > 0 else _USUAL_RATE
+            codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
+            with _quietly():
+                if not writer.open(str(scratch), cv2.CAP_FFMPEG, codec, rate, size):
+                    raise DetectorError(f"cannot write {path}: OpenCV has no encoder for it")
+        while waiting:
+            writer.write(waiting.pop(0))
+
+    with atomic_output(path) as scratch:
+        try:
+            yield write
+            flush()
+        finally:
+            writer.release()
+        # OpenCV does not report a failed write.
+        if not count or Video(scratch).count < count - 1:
+            raise DetectorError(
+                f"cannot write {path}: {'is the disk full?' if count else 'no frames'}"
+            )
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Keep OpenCV and FFmpeg from printing their own accounts of a failure."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    logging = getattr(cv2.utils, "logging", cv2)
+    level = logging.getLogLevel()
+    logging.setLogLevel(0)
+    try:
+        yield
+    finally:
+        logging.setLogLevel(level)

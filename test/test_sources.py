@@ -1,0 +1,255 @@
+"""One scene in every annotation format, and what is wrong with people's files."""
+
+import base64
+import json
+import unicodedata
+
+import cv2
+import numpy as np
+import pytest
+from labelled import BOX, CORNERS, LABEL, MASK, PIXELS, WRITERS, coco, labelme, voc, yolo
+from PIL import Image
+from pycocotools import mask as coco_mask
+
+from gabor_ica_detector.formats.images import encode_image, write_image
+from gabor_ica_detector.formats.sources import read_pictures
+from gabor_ica_detector.model.errors import InputError
+
+
+def only(source, **options):
+    [picture] = read_pictures(source, **options)
+    [note] = picture.annotations
+    return note
+
+
+@pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.parametrize("windows", [False, True])
+def test_each_format_is_recognised_from_its_file_or_its_folder(tmp_path, write, windows):
+    file = write(tmp_path / "mes données")
+    for path in [*tmp_path.rglob("*")]:
+        if path.is_dir():
+            (path / ".DS_Store").write_bytes(b"\0\1")
+        elif windows and path.suffix != ".PNG":
+            path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    for source in (file, file.parent):
+        [picture] = read_pictures(source)
+        [note] = picture.annotations
+        assert picture.in_scene and np.array_equal(picture.pixels, PIXELS)
+        assert (note.label, note.box) == (LABEL, pytest.approx(BOX))
+        assert note.mask is None if write is voc else np.array_equal(note.mask, MASK)
+
+
+@pytest.mark.parametrize("write", WRITERS)
+def test_a_missing_picture_is_named_with_its_file(tmp_path, write):
+    file = write(tmp_path)
+    picture = next(tmp_path.rglob("*.PNG"))
+    picture.rename(picture.with_name("other.png"))
+    with pytest.raises(InputError, match=r"\.(json|xml|txt) .*picture that is missing"):
+        read_pictures(file)
+
+
+@pytest.mark.parametrize(
+    "written", ["C:\\Users\\me\\vue é.PNG", "/home/me/VUE É.png", "vue e\u0301.PNG"]
+)
+def test_paths_from_another_machine_are_found(tmp_path, written):
+    assert only(coco(tmp_path, image={"file_name": written})).box == BOX
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("as_text", [False, True])
+def test_run_lengths_equal_pycocotools(tmp_path, seed, as_text):
+    blur = cv2.blur(np.random.default_rng(seed).random(MASK.shape), (9, 9))
+    mask = (blur > 0.5 + 0.012 * seed).astype(np.uint8)
+    encoded = coco_mask.encode(np.asfortranarray(mask))
+    flat = np.r_[0, mask.T.ravel()]
+    runs = np.diff(np.r_[0, np.flatnonzero(np.diff(flat)), mask.size]).tolist()
+    counts = encoded["counts"].decode() if as_text else runs
+    note = only(coco(tmp_path, bbox=None, segmentation={"size": [60, 80], "counts": counts}))
+    x, y, width, height = coco_mask.toBbox(encoded)
+    assert np.array_equal(note.mask, 255 * mask)
+    assert note.box == (x, y, x + width, y + height)
+
+
+def test_a_polygon_covers_the_pixels_whose_centres_it_holds(tmp_path):
+    points = np.array(
+        [[-5.21, 7.13], [70.37, 3.3], [30.6, 25.29], [90.1, 66.7], [12.43, 50.9]], "f4"
+    )
+    inside = [
+        [cv2.pointPolygonTest(points, (x + 0.5, y + 0.5), False) > 0 for x in range(80)]
+        for y in range(60)
+    ]
+    assert np.array_equal(
+        only(coco(tmp_path, segmentation=[points.ravel().tolist()])).mask > 0, inside
+    )
+
+
+def test_coco_as_the_vgg_annotator_writes_it(tmp_path):
+    flat = np.ravel(CORNERS).tolist()
+    file = coco(tmp_path, image={"width": -1, "height": -1}, image_id="7", segmentation=flat)
+    assert np.array_equal(only(file).mask, MASK)
+
+
+def test_crowds_and_keypoints(tmp_path):
+    note = only(coco(tmp_path, iscrowd=1, keypoints=[1, 2, 2, 25, 15, 2]))
+    assert note.crowd and note.anchor == (25, 15)
+    assert only(coco(tmp_path, keypoints=[1, 2, 2, 0, 0, 0])).anchor is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"bbox": [90, 5, 10, 10]}, "labels.json: the box of .* is outside vue é.PNG"),
+        ({"bbox": [5, 5, 0, 10]}, "has no area"),
+        ({"bbox": [5, 5, float("nan"), 10]}, "annotation 1"),
+        ({"category_id": 99}, "category_id 99 is not listed"),
+        ({"image": {"width": 160, "height": 120}}, "made for a picture of 160x120"),
+        ({"segmentation": {"size": [6, 8], "counts": [40, 8]}}, "its mask is 8x6"),
+    ],
+)
+def test_coco_that_does_not_fit_is_refused(tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        read_pictures(coco(tmp_path, **changes))
+
+
+def test_a_box_past_the_edge_is_kept_and_named(tmp_path, caplog):
+    assert only(coco(tmp_path, bbox=[60, 5, 30, 10])).box == (60, 5, 90, 15)
+    assert "vue é.PNG in" in caplog.text
+
+
+@pytest.mark.parametrize(("size", "shape"), [((80, 60), (60, 80)), ((60, 80), (80, 60))])
+def test_the_stated_size_tells_whether_the_tool_turned_the_photo(tmp_path, size, shape):
+    file = coco(tmp_path, image={"file_name": "phone.jpg", "width": size[0], "height": size[1]})
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(PIXELS).save(tmp_path / "phone.jpg", exif=exif.tobytes())
+    assert read_pictures(file)[0].pixels.shape[:2] == shape
+
+
+def test_yolo_boxes_keypoints_and_names_that_look_like_other_things(tmp_path):
+    line = "1 0.4375 0.4166667 0.375 0.5 0.5 0.5 2"
+    note = only(yolo(tmp_path, line, "names: {0: x, 1: no}\nkpt_shape: [1, 3]"))
+    assert (note.label, note.box, note.anchor) == ("no", pytest.approx(BOX), (40, 30))
+
+
+def test_yolo_as_labelimg_writes_it(tmp_path, caplog):
+    write_image(tmp_path / "a.png", PIXELS)
+    write_image(tmp_path / "empty.png", PIXELS)
+    (tmp_path / "a.txt").write_text("1 0.5 0.5 0.5 0.5\n")
+    with pytest.raises(InputError, match=r"no data\.yaml or classes\.txt"):
+        read_pictures(tmp_path)
+    (tmp_path / "classes.txt").write_text("bolt\nhex nut\n")
+    labelled, empty = read_pictures(tmp_path)
+    assert (labelled.annotations[0].label, empty.annotations) == ("hex nut", ())
+    assert "empty.png" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("5 .5 .5 .1 .1", "no class 5"), ("1 30 20 10 10", "shares"), ("1 0,5 0,5 0,1 0,1", "0,5")],
+)
+def test_a_bad_yolo_line_is_named(tmp_path, line, message):
+    with pytest.raises(InputError, match=f"line 2, .*{message}"):
+        read_pictures(yolo(tmp_path, "\n" + line))
+
+
+@pytest.mark.parametrize("write", [coco, labelme, voc])
+def test_teaching_and_evaluation_take_different_parts(tmp_path, caplog, write):
+    write(tmp_path / "train")
+    write(tmp_path / "valid")
+    assert [p.name for p in read_pictures(tmp_path)] == ["train/vue é.PNG"]
+    assert [p.name for p in read_pictures(tmp_path, split="val")] == ["valid/vue é.PNG"]
+    assert "not 'valid'" in caplog.text
+
+
+def test_yolo_parts_are_chosen_by_purpose_or_by_path(tmp_path):
+    file = yolo(tmp_path)
+    write_image(tmp_path / "valid/images/other.png", PIXELS)
+    assert [p.name for p in read_pictures(file, split="val")] == ["valid/images/other.png"]
+    assert only(tmp_path / "train", split="val").label == LABEL
+    assert only(tmp_path / "train/images").label == LABEL
+
+
+def mark(kind, points, label=LABEL, group=None, **more):
+    return {"shape_type": kind, "points": points, "label": label, "group_id": group, **more}
+
+
+def test_labelme_shapes(tmp_path, caplog):
+    patch = base64.b64encode(encode_image(MASK[10:40, 20:50], ".png")).decode()
+    shapes = [
+        mark("rectangle", [[50, 40], [20, 10]], "backwards"),
+        mark("circle", [[65, 45], [65, 55]], "round"),
+        mark("point", [[66, 46]], "grip"),
+        mark("polygon", [[0, 0], [4, 0], [4, 4], [0, 4]], "parted", 1),
+        mark("polygon", [[8, 0], [12, 0], [12, 4], [8, 4]], "parted", 1),
+        mark("point", [[30, 30]], "grip", 1),
+        mark("mask", [[20, 10], [49, 39]], "painted", mask=patch),
+        mark("line", [[0, 0], [5, 5]]),
+    ]
+    backwards, round_, parted, painted = read_pictures(labelme(tmp_path, shapes))[0].annotations
+    assert (backwards.box, backwards.mask, backwards.anchor) == (BOX, None, None)
+    assert round_.anchor == (66, 46) and (round_.mask > 0).sum() == pytest.approx(314, abs=4)
+    assert (parted.box, (parted.mask > 0).sum(), parted.anchor) == ((0, 0, 12, 4), 32, (30, 30))
+    assert painted.box == BOX and np.array_equal(painted.mask, MASK)
+    assert "lines mark no object" in caplog.text
+
+
+def test_a_labelme_point_in_two_boxes_is_refused(tmp_path):
+    box = mark("rectangle", [[20, 10], [50, 40]])
+    with pytest.raises(InputError, match="group id"):
+        read_pictures(labelme(tmp_path, [box, box, mark("point", [[30, 30]])]))
+
+
+def test_labelme_with_the_picture_inside(tmp_path):
+    file, picture = labelme(tmp_path), tmp_path / "vue é.PNG"
+    data = base64.b64encode(picture.read_bytes()).decode()
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | {"imageData": data}))
+    picture.unlink()
+    assert np.array_equal(read_pictures(tmp_path)[0].pixels, PIXELS)
+
+
+def test_a_renamed_pair_is_not_matched_by_the_stale_name_inside(tmp_path, caplog):
+    voc(tmp_path).rename(tmp_path / "new.xml")
+    write_image(tmp_path / "new.png", PIXELS)
+    assert [picture.name for picture in read_pictures(tmp_path)] == ["new.png"]
+    assert "without Pascal VOC annotations" in caplog.text
+
+
+def test_two_kinds_in_one_folder_are_not_guessed_between(tmp_path):
+    coco(tmp_path)
+    voc(tmp_path)
+    with pytest.raises(InputError, match=r"COCO .* and Pascal VOC"):
+        read_pictures(tmp_path)
+
+
+def test_folders_of_cut_outs_masks_and_crops(tmp_path, caplog):
+    folder = tmp_path / unicodedata.normalize("NFD", LABEL)
+    write_image(folder / "1.png", np.dstack([PIXELS, MASK]))
+    write_image(folder / "2.JPG", PIXELS)
+    write_image(folder / "2_mask.PNG", MASK // 255)
+    write_image(folder / "more/dust_mask.png", np.dstack([PIXELS, np.full_like(MASK, 255)]))
+    (folder / "2_anchor.txt").write_text("25.5, 12\n")
+    (folder / "notes.txt").write_text("taken on the bench")
+    write_image(tmp_path / "loose.png", PIXELS)
+    pictures = read_pictures(tmp_path)
+    cut_out, masked, crop = (picture.annotations[0] for picture in pictures)
+    assert len(pictures) == 3 and not pictures[0].in_scene and "loose.png" in caplog.text
+    for note in (cut_out, masked):
+        assert (note.label, note.box) == (LABEL, BOX) and np.array_equal(note.mask, MASK)
+    assert (masked.anchor, crop.mask, crop.box) == ((25.5, 12), None, (0, 0, 80, 60))
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({}, "has no pictures"),
+        ({"a.png": PIXELS}, "pictures but no labels"),
+        ({"x/a.png": PIXELS, "x/a_mask.png": MASK[:30]}, "a_mask.png is 80x30, but .* is 80x60"),
+        ({"x/a.png": PIXELS, "x/a_mask.png": 0 * MASK}, "a_mask.png shows nothing"),
+        ({"x/a.png": PIXELS, "x/b_mask.png": MASK}, "b_mask.png belongs to a picture"),
+    ],
+)
+def test_bad_folders_are_refused(tmp_path, files, message):
+    for name, pixels in files.items():
+        write_image(tmp_path / name, pixels)
+    with pytest.raises(InputError, match=message):
+        list(read_pictures(tmp_path))
