@@ -14,6 +14,7 @@ setup(
     package_data={NAME: ["py.typed"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
@@ -33,8 +34,14 @@ setup(
         "threadpoolctl>=3.1",
         "tqdm>=4.57",
     ],
+    extras_require={
+        "test": ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-PyYAML"],
+    },
     entry_points={
-        "console_scripts": [f"gabor-ica = {NAME}.cli.main:main"],
+        "console_scripts": [
+            f"gabor-ica = {NAME}.cli.main:main",
+            f"detector_node = {NAME}.ros.main:main",
+        ],
         NAME: [
             f"gabor = {NAME}.transforms.gabor",
             f"gaussian-derivative = {NAME}.transforms.gaussian_derivative",

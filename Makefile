@@ -1,0 +1,19 @@
+# Every target sets up what it needs: see scripts/ros-env.
+RUN := scripts/ros-env
+
+.PHONY: test lint demo clean
+
+test: lint
+	$(RUN) pytest
+
+lint:
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports --no-cache
+
+demo:
+	$(RUN) gabor-ica demo
+
+clean:
+	rm -rf .ros-env build dist install log *.egg-info
