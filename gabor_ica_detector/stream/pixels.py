@@ -1,0 +1,231 @@
+"""The pixels of `sensor_msgs` images, raw or compressed."""
+
+from __future__ import annotations
+
+import io
+import struct
+import warnings
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from gabor_ica_detector.model.errors import InputError, SettingError
+from gabor_ica_detector.model.types import Array
+
+MAX_SIDE = 16384
+MAX_PIXELS = 64_000_000
+
+
+class _Layout(NamedTuple):
+    sample: str
+    channels: int
+    conversion: int | None = None
+    """The `cv2.cvtColor` code that gives BGR."""
+    planes: float = 1
+    """The rows of the buffer to each row of the picture."""
+
+
+_COLOURS = {
+    "mono": (1, None),
+    "bgr": (3, None),
+    "rgb": (3, cv2.COLOR_RGB2BGR),
+    "bgra": (4, cv2.COLOR_BGRA2BGR),
+    "rgba": (4, cv2.COLOR_RGBA2BGR),
+    # OpenCV names a mosaic by its second row, ROS by its first.
+    "bayer_rggb": (1, cv2.COLOR_BayerBG2BGR),
+    "bayer_bggr": (1, cv2.COLOR_BayerRG2BGR),
+    "bayer_gbrg": (1, cv2.COLOR_BayerGR2BGR),
+    "bayer_grbg": (1, cv2.COLOR_BayerGB2BGR),
+}
+_LAYOUTS = {
+    **{
+        f"{name}{bits}": _Layout(f"u{bits // 8}", *colours)
+        for name, colours in _COLOURS.items()
+        for bits in (8, 16)
+    },
+    **{
+        f"{bits}uc{_COLOURS[name][0]}": _Layout(f"u{bits // 8}", *_COLOURS[name])
+        for name in ("mono", "bgr", "bgra")
+        for bits in (8, 16)
+    },
+    **dict.fromkeys(("uyvy", "yuv422"), _Layout("u1", 2, cv2.COLOR_YUV2BGR_UYVY)),
+    **dict.fromkeys(("yuyv", "yuv422_yuy2"), _Layout("u1", 2, cv2.COLOR_YUV2BGR_YUY2)),
+    "nv12": _Layout("u1", 1, cv2.COLOR_YUV2BGR_NV12, 1.5),
+    "nv21": _Layout("u1", 1, cv2.COLOR_YUV2BGR_NV21, 1.5),
+    "nv24": _Layout("u1", 1, None, 3),
+}
+_DEPTH_LAYOUTS = {"16uc1": _Layout("u2", 1), "mono16": _Layout("u2", 1), "32fc1": _Layout("f4", 1)}
+
+# BT.601 with Y from 16 to 235, as in OpenCV's other camera formats. It has no code for 4:4:4.
+_YUV_GAINS = np.array([[1.164, 2.018, 0], [1.164, -0.391, -0.813], [1.164, 0, 1.596]])
+_YUV_TO_BGR = np.column_stack([_YUV_GAINS, -_YUV_GAINS @ (16, 128, 128)])
+
+_DEPTH_HEADER = struct.Struct("<iff")
+
+
+def decode_image(message: Any, decoder: str = "builtin") -> Array:
+    """Return an `Image` or `CompressedImage` as BGR or grey uint8, or raise InputError.
+
+    The result may share the message's memory.
+    """
+    if hasattr(message, "format"):
+        return _decode_compressed(message)
+    if decoder == "cv_bridge":
+        return _decode_with_bridge(message)
+    layout = _layout(message, _LAYOUTS, "image")
+    pixels = _view(message, layout)
+    if layout.planes == 3:
+        height, width = message.height, message.width
+        chroma = _rows(message, layout)[height:].reshape(height, -1)[:, : 2 * width]
+        yuv = np.dstack([pixels[:height], chroma.reshape(height, width, 2)])
+        return cv2.transform(yuv, _YUV_TO_BGR)
+    return _convert(pixels, layout.conversion)
+
+
+def decode_depth(message: Any) -> tuple[Array, float]:
+    """Return a depth `Image` or compressedDepth's values, and the metres that one unit is.
+
+    A value that is not positive and finite is no reading.
+    """
+    if not hasattr(message, "format"):
+        values = _view(message, _layout(message, _DEPTH_LAYOUTS, "depth"))
+        return values, 1.0 if values.dtype.kind == "f" else 0.001
+    if "rvl" in message.format:
+        raise InputError("depth in the rvl codec is not read: set the publisher's format to png")
+    data = bytes(message.data)
+    values = _decompress(
+        data[_DEPTH_HEADER.size :] if "compressedDepth" in message.format else data
+    )
+    if values.ndim != 2 or values.dtype != np.uint16:
+        raise InputError("compressed depth must be a 16-bit grey picture")
+    if not message.format.startswith("32FC1"):
+        return values, 0.001
+    _, scale, offset = _DEPTH_HEADER.unpack_from(data)
+    with np.errstate(all="ignore"):
+        return np.where(values > 0, scale / (values.astype(np.float32) - offset), 0), 1.0
+
+
+def load_bridge() -> Any:
+    """Import the robot's `cv_bridge`, or raise SettingError."""
+    try:
+        import cv_bridge
+    except (ImportError, AttributeError) as error:  # The second: built for another NumPy.
+        raise SettingError(f"decoder is cv_bridge, which cannot be imported: {error}") from error
+    return cv_bridge
+
+
+def _decode_with_bridge(message: Any) -> Array:
+    bridge = load_bridge()
+    _check_size(message.width, message.height)
+    try:
+        pixels = bridge.CvBridge().imgmsg_to_cv2(message)
+        wanted = ("mono" if message.encoding.startswith("mono") else "bgr") + str(
+            8 * pixels.itemsize
+        )
+        if wanted != message.encoding:
+            pixels = bridge.cvtColor2(pixels, message.encoding, wanted)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"cv_bridge cannot decode {message.encoding[:40]!r}: {error}") from error
+    return _convert(pixels, None)
+
+
+def _layout(message: Any, layouts: dict[str, _Layout], what: str) -> _Layout:
+    if layout := layouts.get(message.encoding.lower()):
+        return layout
+    raise InputError(f"unknown {what} encoding {message.encoding[:40]!r}")
+
+
+def _check_size(width: int, height: int) -> None:
+    if not width or not height:
+        raise InputError(f"the image is empty: {width}x{height}")
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise InputError(
+            f"a {width}x{height} image is past the limit of {MAX_SIDE} pixels a side"
+            f" and {MAX_PIXELS // 10**6} megapixels"
+        )
+
+
+def _rows(message: Any, layout: _Layout) -> Array:
+    """View the buffer as rows of bytes, padding included, once it agrees with the header."""
+    width, height, step = message.width, message.height, message.step
+    _check_size(width, height)
+    name = f"a {width}x{height} {message.encoding} image"
+    if (layout.channels == 2 and width % 2) or (layout.planes == 1.5 and (width | height) % 2):
+        raise InputError(f"{name} cannot have an odd side")
+    data = np.frombuffer(message.data, np.uint8)
+    filled = width * layout.channels * np.dtype(layout.sample).itemsize
+    if data.size == step * height and step >= filled * layout.planes:
+        step = int(step / layout.planes)  # Some drivers count all the planes in `step`.
+    if step < filled:
+        raise InputError(f"{name} has rows of {filled} bytes, but its step is {step}")
+    rows = int(height * layout.planes)
+    # A driver may round its buffer up. Much more than that is another encoding.
+    if not step * rows <= data.size < 1.25 * step * rows + 4096:
+        raise InputError(f"{name} with step {step} needs {step * rows} bytes, not {data.size}")
+    return data[: step * rows].reshape(rows, step)
+
+
+def _view(message: Any, layout: _Layout) -> Array:
+    rows = _rows(message, layout)
+    sample = np.dtype((">" if message.is_bigendian else "<") + layout.sample)
+    pixels = rows[:, : message.width * layout.channels * sample.itemsize].view(sample)
+    return pixels.reshape(len(rows), -1, layout.channels) if layout.channels > 1 else pixels
+
+
+def eight_bits(pixels: Array) -> Array:
+    """Scale 16-bit pixels by the bits in use: cameras often fill only 10 or 12."""
+    bits = next(bits for bits in (8, 10, 12, 14, 16) if int(pixels.max()) < 2**bits)
+    return (pixels >> (bits - 8)).astype(np.uint8)
+
+
+def _convert(pixels: Array, conversion: int | None) -> Array:
+    if pixels.itemsize > 1:
+        # Alpha is full scale whatever the bits in use.
+        pixels = eight_bits(pixels[..., :3] if pixels.ndim == 3 else pixels)
+    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def _decode_compressed(message: Any) -> Array:
+    """The format reads `<encoding before compression>; <codec> compressed <stored encoding>`."""
+    if "compressedDepth" in message.format:
+        raise InputError("the image is compressedDepth, not a camera picture")
+    before, _, stored = message.format.lower().partition(";")
+    pixels = _decompress(bytes(message.data))
+    if pixels.ndim == 2:
+        mosaic = before.startswith("bayer") and before in _LAYOUTS and "mono" not in stored
+        return _convert(pixels, _LAYOUTS[before].conversion if mosaic else None)
+    if "compressed rgb" in stored:
+        return _convert(pixels, cv2.COLOR_RGB2BGR)
+    return _convert(pixels, cv2.COLOR_BGRA2BGR if pixels.shape[2] == 4 else None)
+
+
+def _decompress(data: bytes) -> Array:
+    """Decode a JPEG or PNG as OpenCV would, but refuse a huge or damaged one in silence."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            image = Image.open(io.BytesIO(data), formats=("JPEG", "PNG"))
+        _check_size(*image.size)
+        if image.format != "PNG":
+            if image.mode == "L":
+                return np.asarray(image)
+            colours = image if image.mode == "RGB" else image.convert("RGB")
+            return np.frombuffer(colours.tobytes("raw", "BGR"), np.uint8).reshape(
+                image.height, image.width, 3
+            )
+        image.verify()
+    except UnidentifiedImageError:
+        raise InputError("the compressed image is neither JPEG nor PNG") from None
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"the image is past the limit of {MAX_PIXELS // 10**6} megapixels"
+        ) from None
+    except (OSError, SyntaxError, ValueError, IndexError, struct.error) as error:
+        raise InputError("the compressed image is damaged or cut short") from error
+    # Pillow keeps only the high byte of 16-bit colour.
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise InputError("the compressed image is damaged or cut short")
+    return pixels

@@ -1,0 +1,42 @@
+"""Time as a stream's own stamps tell it, so that a bag gives what the camera gave."""
+
+from __future__ import annotations
+
+SECOND = 1_000_000_000
+"""In the nanoseconds of a stamp."""
+
+_UNSTAMPED_PERIOD = SECOND // 30
+# A frame this share of a period early still counts, or jitter would halve the rate.
+_JITTER = 0.1
+
+
+class FrameClock:
+    """Measures the time between searched frames, and limits their rate."""
+
+    def __init__(self) -> None:
+        self._stamp: int | None = None
+        self._waited = 0
+        self._credit = 0.0
+
+    def jumped_back(self, stamp: int) -> bool:
+        """Tell whether `stamp` is before the last frame's, as when a bag starts again."""
+        return self._stamp is not None and stamp < self._stamp
+
+    def advance(self, stamp: int, max_rate: float) -> float | None:
+        """Return the seconds since the last searched frame, or None if this one is too early.
+
+        A camera that never stamps its frames is taken to run at 30 Hz.
+        """
+        if self._stamp is None or self.jumped_back(stamp):
+            step, self._waited, self._credit = 0, _UNSTAMPED_PERIOD, 1.0
+        else:
+            step = stamp - self._stamp or _UNSTAMPED_PERIOD
+        self._stamp = stamp
+        # Credit is earned at `max_rate` and a frame costs one; a pause earns no burst.
+        self._credit = self._credit + max_rate * step / SECOND if max_rate else 1.0
+        self._waited += step
+        if self._credit < 1 - _JITTER:
+            return None
+        self._credit = self._credit - 1 if self._credit < 2 else 0.0
+        waited, self._waited = self._waited, 0
+        return waited / SECOND
