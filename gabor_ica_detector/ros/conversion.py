@@ -1,0 +1,53 @@
+"""rclpy's message classes by name, and messages made from other things."""
+
+from __future__ import annotations
+
+import array
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from sensor_msgs.msg import Image
+
+from gabor_ica_detector.model.types import Array
+
+
+class _Types(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        module, _, kind = name.rpartition("/")
+        return self.setdefault(name, getattr(import_module(module.replace("/", ".")), kind))
+
+
+TYPES = _Types()
+"""Maps a name such as `sensor_msgs/msg/Image` to its class."""
+
+
+def octets(data: Array) -> array.array[int]:
+    """Copy uint8 values to the one type that rclpy takes without looking at every byte."""
+    result = array.array("B")
+    result.frombytes(data.ravel().data)
+    return result
+
+
+def image_message(pixels: Array, header: Any) -> Image:
+    """Make an `Image` of BGR or grey pixels."""
+    height, width = pixels.shape[:2]
+    return Image(
+        header=header,
+        height=height,
+        width=width,
+        encoding="bgr8" if pixels.ndim == 3 else "mono8",
+        step=pixels.size // height,
+        data=octets(pixels),
+    )
+
+
+def from_bag(value: Any) -> Any:
+    """Turn an image or `CameraInfo` of `rosbags`, ROS 1's too, into rclpy's. Others are kept."""
+    if isinstance(value, np.ndarray):
+        return octets(value) if value.dtype == np.uint8 else value.tolist()
+    if not hasattr(value, "__msgtype__"):
+        return value
+    kind = TYPES[value.__msgtype__]
+    fields = {name.lower(): item for name, item in vars(value).items()}
+    return kind(**{name: from_bag(fields[name]) for name in kind.get_fields_and_field_types()})

@@ -1,0 +1,94 @@
+"""Subscriptions that match their publishers, and the reason when one stays silent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+# The module that defines this class has another name in Humble.
+from rclpy.subscription import SubscriptionEventCallbacks
+
+IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+
+
+class Input:
+    """A subscription whose QoS follows the topic's publishers, each time `follow` is called.
+
+    A reliable reader hears nothing from a best-effort camera, and a best-effort reader loses
+    most large frames, so no one setting serves.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        kind: Any,
+        topic: str,
+        callback: Callable[[Any], None],
+        reliability: str = "auto",
+        depth: int = 4,
+        latched: bool = False,
+    ) -> None:
+        """`topic` is a full name. `latched` also fetches a message that its publisher kept."""
+        self.topic = topic
+        self._node, self._kind, self._callback = node, kind, callback
+        self._reliability, self._depth, self._latched = reliability, depth, latched
+        self._subscription: Any = None
+        self._policies = (reliability != "best_effort", False)
+        self.follow()
+
+    @property
+    def reliable(self) -> bool:
+        """Whether the present subscription is reliable."""
+        return self._policies[0]
+
+    def follow(self) -> None:
+        """Subscribe again if the publishers now call for other policies."""
+        offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(self.topic)]
+        reliable, kept = self._policies
+        if offers and self._reliability == "auto":
+            reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
+        if offers and self._latched:
+            kept = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+        if self._subscription is not None and (reliable, kept) == self._policies:
+            return
+        self.close()
+        self._policies = reliable, kept
+        qos = QoSProfile(
+            depth=self._depth,
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if kept else DurabilityPolicy.VOLATILE,
+        )
+        # By default rclpy warns of a mismatch that the next call mends.
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+        self._subscription = self._node.create_subscription(
+            self._kind, self.topic, self._callback, qos, event_callbacks=quiet
+        )
+
+    def close(self) -> None:
+        """End the subscription."""
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription = None
+
+
+def explain_silence(node: Node, topic: str) -> str:
+    """Name a topic's publishers, and the image topics that do have one."""
+    publishers = sorted(
+        f"{info.node_namespace.rstrip('/')}/{info.node_name}"
+        f" ({info.topic_type}, {info.qos_profile.reliability.name.lower()})"
+        for info in node.get_publishers_info_by_topic(topic)
+    )
+    images = sorted(
+        name
+        for name, kinds in node.get_topic_names_and_types()
+        if set(kinds) & set(IMAGE_TYPES)
+        and "/debug_image" not in name
+        and node.count_publishers(name)
+    )
+    return (
+        f"Its publishers: {', '.join(publishers) or 'none'}."
+        f" Image topics that are published: {', '.join(images) or 'none'}."
+    )

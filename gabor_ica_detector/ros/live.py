@@ -1,0 +1,165 @@
+"""Plays messages through the real node over DDS, and grabs frames from a live topic."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from rclpy.exceptions import InvalidTopicNameException
+
+from gabor_ica_detector.model.errors import DetectorError, InputError
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.ros.conversion import TYPES, from_bag
+from gabor_ica_detector.ros.inputs import IMAGE_TYPES, Input, explain_silence
+from gabor_ica_detector.ros.session import Session, node_process
+from gabor_ica_detector.stream.locating import named_rectified
+from gabor_ica_detector.stream.messages import OUTPUTS, Frame, read_detections, stamp_of
+from gabor_ica_detector.stream.pipeline import Publish
+from gabor_ica_detector.stream.pixels import decode_image
+from gabor_ica_detector.stream.settings import Parameters
+from gabor_ica_detector.stream.timing import FrameClock
+
+_START_SECONDS = 600.0
+"""The first start on a small computer compiles for minutes."""
+_ANSWER_SECONDS = 60.0
+_LINGER_SECONDS = 0.5
+
+
+class LiveNode:
+    """`detector_node` on localhost, behind the methods of a `Pipeline`. Use it in a `with`."""
+
+    def __init__(
+        self,
+        library: str | Path,
+        parameters: Mapping[str, Any] | None = None,
+        topic: str = "",
+        publish: Publish | None = None,
+    ) -> None:
+        """`topic` is the name that the images had, and `publish` gets the node's messages."""
+        checked = Parameters.build(parameters or {})
+        self._stream, self._wiring = checked.stream, checked.node
+        # The rate is limited here, so that every frame that is sent has an answer to wait for.
+        self._values = checked.ros_values() | {"library": str(library), "max_rate": 0.0}
+        self._values |= {"autostart": True, "allow_teaching": False, "reliability": "reliable"}
+        if checked.stream.geometry == "auto":
+            self._values["geometry"] = "rectified" if named_rectified(topic) else "raw"
+        self._publish = publish or (lambda topic, message: None)
+        self._clock = FrameClock()
+        self._answer: Any = None
+        self._calibrated = False
+        self.problem = ""
+        """Why the node gives no 3D result, if it has said."""
+
+    def __enter__(self) -> LiveNode:
+        with contextlib.ExitStack() as stack:
+            self.session = stack.enter_context(contextlib.closing(Session("player", private=True)))
+            self._process = stack.enter_context(node_process(self.session, self._values))
+            node = self.session.node
+            raw, packed = (TYPES[name] for name in IMAGE_TYPES)
+            image = (
+                (raw, "image") if self._wiring.transport == "raw" else (packed, "image/compressed")
+            )
+            depth = raw, "depth"
+            if self._wiring.depth_transport != "raw":
+                depth = packed, "depth/compressedDepth"
+            info = TYPES["sensor_msgs/msg/CameraInfo"], "camera_info"
+            senders = [node.create_publisher(*entry, 10) for entry in (image, depth, info)]
+            self._images, self._depths, self._infos = senders
+            for topic, kind in OUTPUTS.items():
+                receive = functools.partial(self._receive, topic)
+                node.create_subscription(TYPES[kind], topic, receive, 100)
+            # The node's first report shows that it is active, and has found this subscriber.
+            reports: deque[Any] = deque(maxlen=1)
+            diagnostics = TYPES["diagnostic_msgs/msg/DiagnosticArray"]
+            node.create_subscription(diagnostics, "/diagnostics", reports.append, 1)
+            self._wait(
+                lambda: (
+                    all(sender.get_subscription_count() for sender in senders)
+                    and any(len(report.status) > 1 for report in reports)
+                ),
+                _START_SECONDS,
+            )
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def send(self, message: Any) -> None:
+        """Publish an image, as a camera would, without waiting for its answer."""
+        self._images.publish(from_bag(message))
+
+    def on_image(self, message: Any) -> Frame | None:
+        """Send an image and return the node's answer, or None if `max_rate` passes it over."""
+        stamp = stamp_of(message)
+        if self._clock.advance(stamp, self._stream.max_rate) is None:
+            return None
+        pixels = decode_image(message, self._stream.decoder)
+        self._answer = None
+        self.send(message)
+        self._wait(lambda: self._answer is not None, _ANSWER_SECONDS)
+        size = pixels.shape[1], pixels.shape[0]
+        return Frame(stamp, message.header.frame_id, size, *read_detections(self._answer), pixels)
+
+    def on_depth(self, message: Any) -> None:
+        """Send a depth image."""
+        self._depths.publish(from_bag(message))
+
+    def on_camera_info(self, message: Any) -> None:
+        """Send a calibration."""
+        self._infos.publish(from_bag(message))
+        self._calibrated = True
+
+    def finish(self) -> None:
+        """Give the last 3D results time to come."""
+        if self._calibrated:
+            self.session.spin_until(lambda: False, _LINGER_SECONDS)
+        said = [line for line in self._process.log.splitlines() if "no 3D: " in line]
+        self.problem = said[-1].partition("no 3D: ")[2] if said else ""
+
+    def _receive(self, topic: str, message: Any) -> None:
+        if topic == "detections":
+            self._answer = message
+        self._publish(topic, message)
+
+    def _wait(self, done: Callable[[], bool], seconds: float) -> None:
+        self.session.spin_until(lambda: done() or self._process.process.poll() is not None, seconds)
+        if not done():
+            last_words = self._process.log.strip().rpartition("\n")[2]
+            state = "gave no answer" if self._process.process.poll() is None else "has ended"
+            raise DetectorError(f"the node {state}: {last_words}")
+
+
+def grab_frames(topic: str, timeout: float = 10.0) -> Iterator[tuple[int, Array]]:
+    """Yield the stamp, in nanoseconds, and the pixels of the newest frame of an image topic."""
+    with contextlib.closing(Session("gabor_ica_capture")) as session:
+        node = session.node
+        try:
+            topic = node.resolve_topic_name(topic)
+        except (RuntimeError, ValueError, InvalidTopicNameException) as error:
+            raise InputError(f"{topic!r} is not a topic's name") from error
+
+        def wait(done: Callable[[], Any]) -> None:
+            if not session.spin_until(done, timeout):
+                why = explain_silence(node, topic)
+                raise InputError(f"no frame on {topic} for {timeout:g} s. {why}")
+
+        def kinds() -> list[str]:
+            offered = (info.topic_type for info in node.get_publishers_info_by_topic(topic))
+            return [kind for kind in offered if kind in IMAGE_TYPES]
+
+        def arrived() -> bool:
+            source.follow()
+            return bool(newest)
+
+        wait(kinds)
+        newest: deque[Any] = deque(maxlen=1)
+        source = Input(node, TYPES[kinds()[0]], topic, newest.append, depth=1)
+        while True:
+            wait(arrived)
+            message = newest.pop()
+            yield stamp_of(message), decode_image(message)

@@ -1,0 +1,67 @@
+"""Declares the settings as ROS parameters, and checks changes to them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from rcl_interfaces.msg import (
+    FloatingPointRange,
+    IntegerRange,
+    ParameterDescriptor,
+    SetParametersResult,
+)
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from gabor_ica_detector.model.errors import DetectorError
+from gabor_ica_detector.model.options import Option
+from gabor_ica_detector.stream.settings import OPTIONS, Parameters
+
+
+def declare_parameters(node: Node, apply: Callable[[Parameters], None]) -> Parameters:
+    """Declare every setting and return the values at start, or raise SettingError.
+
+    `apply` is called with the whole set after each change. It may refuse with a DetectorError.
+    """
+    namespace = node.get_namespace().lstrip("/")
+    given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
+    parameters = Parameters.build({"tf_prefix": namespace and f"{namespace}/", **given})
+    values = parameters.ros_values()
+    for name, value in values.items():
+        node.declare_parameter(name, value, _descriptor(OPTIONS[name]), ignore_override=True)
+        if value == []:  # rclpy takes an empty list for bytes.
+            numbers = OPTIONS[name].kind == tuple[float, ...]
+            kind = Parameter.Type.DOUBLE_ARRAY if numbers else Parameter.Type.STRING_ARRAY
+            node.set_parameters([Parameter(name, kind, [])])
+
+    def on_set(changed: list[Parameter]) -> SetParametersResult:
+        changes: dict[str, Any] = {item.name: item.value for item in changed if item.name in values}
+        if unset := [name for name, value in changes.items() if value is None]:
+            return SetParametersResult(successful=False, reason=f"{unset[0]} needs a value")
+        try:
+            apply(Parameters.build({**values, **changes}))
+        except DetectorError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        values.update(changes)
+        return SetParametersResult(successful=True)
+
+    node.add_on_set_parameters_callback(on_set)
+    return parameters
+
+
+def _descriptor(option: Option) -> ParameterDescriptor:
+    # Types are checked by the option, which takes 1 for 1.0 and one label for a list of them.
+    descriptor = ParameterDescriptor(
+        description=option.help, read_only=not option.live, dynamic_typing=True
+    )
+    if option.choices:
+        descriptor.additional_constraints = f"one of {', '.join(option.choices)}"
+    elif option.kind is int and math.isfinite(option.high - option.low):
+        whole = IntegerRange(from_value=int(option.low), to_value=int(option.high))
+        descriptor.integer_range = [whole]
+    elif option.kind is float and math.isfinite(option.high - option.low):
+        real = FloatingPointRange(from_value=float(option.low), to_value=float(option.high))
+        descriptor.floating_point_range = [real]
+    return descriptor
