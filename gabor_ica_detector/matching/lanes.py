@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -102,6 +103,17 @@ sqrt = _unary(lambda builder, value: _call(builder, "sqrt", value))
 floor = _unary(lambda builder, value: _call(builder, "floor", value))
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+
+
+@intrinsic
+def where(typing: Any, test: Any, positive: Any, otherwise: Any) -> Any:
+    """`positive` in the lanes where `test` is above zero, and `otherwise` in the rest."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, *choices = map(partial(_as_lanes, context, builder), values, signature.args)
+        return builder.select(builder.fcmp_ordered(">", first, _FLOATS([0.0] * WIDTH)), *choices)
+
+    return _LANES(test, positive, otherwise), generate
 
 
 @intrinsic
