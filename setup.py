@@ -35,12 +35,14 @@ setup(
         "tqdm>=4.57",
     ],
     extras_require={
+        "dask": ["dask[distributed]", "joblib>=1.4"],
         "test": [
+            "dask[distributed]",
             "hypothesis",
             "import-linter",
             "mypy",
+            "pycocotools",
             "pytest",
-            "rosbags",
             "ruff",
             "types-PyYAML",
         ],

@@ -1,8 +1,13 @@
 """Drawn parts, frames with their true boxes, and one library, shared by the whole session."""
 
+import json
+from types import SimpleNamespace
+
 import pytest
+from recorded import camera, write_bag
 
 import gabor_ica_detector as gid
+from gabor_ica_detector.cli.main import main
 from gabor_ica_detector.demo.parts import write_parts
 from gabor_ica_detector.demo.scene import draw_frames, write_tables
 
@@ -40,3 +45,23 @@ def library_path(library, tmp_path_factory):
 @pytest.fixture(scope="session")
 def detector(library):
     return gid.Detector(library)
+
+
+@pytest.fixture
+def gabor_ica(capfd):
+    """Run a command line in this process; give its `status`, `out`, `err` and JSON `lines`."""
+
+    def run(*words):
+        status = main([str(word) for word in words])
+        out, err = capfd.readouterr()
+        lines = [json.loads(line) for line in out.splitlines() if line.startswith('{"')]
+        return SimpleNamespace(status=status, out=out, err=err, lines=lines)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def bag_path(frames, tmp_path_factory):
+    """An MCAP bag of the first six `frames`, with depth and camera_info."""
+    pixels = [frame.pixels for frame in frames[:6]]
+    return write_bag(tmp_path_factory.mktemp("bags") / "run", camera(pixels, depth=True))

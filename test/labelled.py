@@ -70,6 +70,29 @@ def yolo(folder, line=None, names=f"names: [bolt, {LABEL}]"):
 WRITERS = [coco, labelme, voc, yolo]
 
 
+def write_coco(folder, pictures, names=None, rename=None):
+    """Write pictures and their boxes, with ids that follow no usual order."""
+    labels = sorted({note.label for picture in pictures for note in picture.annotations})
+    document = {
+        "images": [],
+        "annotations": [],
+        "categories": [
+            {"id": 9 - n, "name": (rename or {}).get(name, name)} for n, name in enumerate(labels)
+        ],
+    }
+    for index, picture in enumerate(pictures):
+        name = names[index] if names else f"{picture.name}.png"
+        write_image(folder / name, picture.pixels)
+        document["images"].append({"id": 100 - index, "file_name": name})
+        for note in picture.annotations:
+            x0, y0, x1, y1 = note.box
+            entry = {"image_id": 100 - index, "category_id": 9 - labels.index(note.label)}
+            entry |= {"bbox": [x0, y0, x1 - x0, y1 - y0], "area": 1, "iscrowd": 0}
+            document["annotations"].append(entry | {"id": len(document["annotations"]) + 1})
+    (folder / "truth.json").write_text(json.dumps(document))
+    return folder / "truth.json"
+
+
 def small_library():
     """A library that uses every field, and that no method could run."""
     views = (

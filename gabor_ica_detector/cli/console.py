@@ -8,6 +8,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from gabor_ica_detector.formats.text import printable
+
+ERROR = 2
+"""The exit status for bad input. 1 is left for a check that ran and failed."""
+
 _QUIET_SECONDS = 3.0  # a shorter run writes no progress to a log
 
 
@@ -18,9 +23,18 @@ def tell(message: str) -> None:
     tqdm.write(printable(message), file=sys.stderr)
 
 
-def printable(text: str) -> str:
-    """Escape what a terminal would obey, such as a newline in a label or a file's name."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+def tell_report(notes: Sequence[str], problems: Sequence[str]) -> None:
+    """Print the warnings and the errors of one input."""
+    for line in [*(f"warning: {note}" for note in notes), *(f"gabor-ica: {p}" for p in problems)]:
+        tell(line)
+
+
+def show(text: str) -> None:
+    """Print a result on standard output, above any progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(text, file=sys.stdout)
+    sys.stdout.flush()
 
 
 def print_table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> None:
@@ -36,12 +50,12 @@ def print_table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
+def progress_bar(hidden: bool = False) -> Iterator[Callable[[str, float], None]]:
     """Yield a `Progress` function. A terminal gets a bar; a log gets a line for each tenth."""
     from tqdm import tqdm
 
     layout = "{percentage:3.0f}% |{bar:30}| {elapsed} {desc}"
-    with tqdm(total=1, bar_format=layout, disable=None, leave=False, miniters=0) as bar:
+    with tqdm(total=1, bar_format=layout, disable=hidden or None, leave=False, miniters=0) as bar:
         tenths = 0
 
         def report(step: str, share: float) -> None:
@@ -49,7 +63,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
             if not bar.disable:
                 bar.set_description_str(printable(step), refresh=False)
                 bar.update(min(share, 1) - bar.n)
-            elif int(10 * share) > tenths and time.monotonic() > quiet_until:
+            elif not hidden and int(10 * share) > tenths and time.monotonic() > quiet_until:
                 tenths = int(10 * share)
                 tell(f"{share:4.0%} {step}")
 

@@ -3,38 +3,80 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
-import json
+import sys
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gabor_ica_detector.cli.options import add_settings, given_settings
-from gabor_ica_detector.model.errors import InputError
-from gabor_ica_detector.model.settings import DetectSettings
+from gabor_ica_detector.cli.console import ERROR, progress_bar, tell_report
+from gabor_ica_detector.cli.options import (
+    add_parameters,
+    check_outputs,
+    given_settings,
+    given_setup,
+)
+from gabor_ica_detector.evaluation.jobs import Jobs
+from gabor_ica_detector.model.options import build
+
+if TYPE_CHECKING:
+    from gabor_ica_detector.evaluation.results import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("library", type=Path, metavar="LIBRARY")
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="pictures and folders of them")
-    add("--draw", type=Path, metavar="DIR", help="also write annotated pictures here")
-    add_settings(parser, "detection", DetectSettings)
+    add(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="pictures, videos, bags, folders of them, or a COCO file's pictures",
+    )
+    add(
+        "-o",
+        "--output",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="write a bag (a folder, .mcap, .db3), COCO results (.json), JSON lines (.jsonl) or an "
+        "annotated video (.mp4, .avi); {name} stands for each input's name (may be repeated)",
+    )
+    add("--draw", type=Path, metavar="DIR", help="write annotated pictures here")
+    add_parameters(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
-    import gabor_ica_detector as gid
-    from gabor_ica_detector.formats.drawing import draw_detections
-    from gabor_ica_detector.formats.images import image_paths, read_image, write_image
+def run(arguments: argparse.Namespace) -> int:
+    from gabor_ica_detector.evaluation import batch, outputs
+    from gabor_ica_detector.evaluation.inputs import find_inputs
 
-    settings = given_settings(arguments, DetectSettings)
-    detector = gid.Detector(gid.Library.load(arguments.library), **settings)
-    for source in arguments.inputs:
-        if not (paths := image_paths(source) if source.is_dir() else [source]):
-            raise InputError(f"{source} has no pictures")
-        for path in paths:
-            frame = read_image(path)
-            found = detector.detect(frame)
-            print(
-                json.dumps({"source": str(path), "detections": [*map(dataclasses.asdict, found)]})
-            )
-            if arguments.draw:
-                write_image(arguments.draw / f"{path.name}.jpg", draw_detections(frame, found))
+    setup, jobs = given_setup(arguments), build(Jobs, given_settings(arguments, Jobs))
+    inputs = find_inputs(arguments.inputs)
+    # Results without pixels can come back from workers, and so share a file.
+    shared = [path for path in arguments.output if batch.is_shared(path)]
+    searches = batch.plan(inputs, [p for p in arguments.output if p not in shared], arguments.draw)
+    written = [*shared, *(path for search in searches for path in search.outputs)]
+    check_outputs(written, [*inputs, arguments.library, arguments.params])
+    categories = outputs.coco_categories(setup.detector().library.labels, inputs if written else [])
+
+    failed, frames = False, 0
+    # Lines on a terminal show the progress themselves.
+    printing = not (sys.stdout.isatty() and (arguments.output or arguments.draw))
+    with ExitStack() as stack:
+        sinks = [stack.enter_context(outputs.file_sink(path, categories)) for path in shared]
+        progress = stack.enter_context(progress_bar(hidden=printing and sys.stdout.isatty()))
+
+        def sink(result: Result) -> None:
+            nonlocal frames
+            frames += 1
+            if printing:
+                print(result.to_json(), flush=True)
+            for write in sinks:
+                write(result)
+
+        for report in batch.search_all(setup, searches, jobs, sink, progress):
+            failed |= bool(report.problems)
+            tell_report(report.notes, report.problems)
+        if failed and not frames:
+            sys.exit(ERROR)  # Unwinding leaves the files of an earlier run as they are.
+    return ERROR if failed else 0

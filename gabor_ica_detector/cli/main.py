@@ -7,6 +7,7 @@ status. It imports NumPy and the like inside `run`, so that help is printed at o
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -15,17 +16,18 @@ from importlib import import_module
 from typing import NoReturn
 
 from gabor_ica_detector import __version__
-from gabor_ica_detector.cli.console import showing_warnings, tell
+from gabor_ica_detector.cli.console import ERROR, showing_warnings, tell
 from gabor_ica_detector.model.errors import DetectorError
 
 COMMANDS = {
     "teach": "learn objects from labelled pictures, and save a library",
     "detect": "find the taught objects in pictures, videos or bags",
+    "evaluate": "measure a library on labelled pictures",
+    "replay": "compare a run over a bag with a recorded run or with ground truth",
+    "capture": "collect views from a bag, a video or a live topic",
+    "inspect": "show what a library has learned",
     "plugins": "list the installed transforms and compressors",
 }
-
-ERROR = 2
-"""The exit status for bad input. 1 is left for a check that ran and failed."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,10 +37,12 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
-    arguments = parse(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Unwinding on SIGTERM, as on Ctrl-C, removes the outputs that are not finished.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
+        arguments = parse(sys.argv[1:] if argv is None else argv)
         with showing_warnings():
             status = arguments.run(arguments) or 0
         sys.stdout.flush()
@@ -46,6 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except DetectorError as error:
         tell(f"gabor-ica: {error}")
         return ERROR
+    except SystemExit as stop:
+        return int(stop.code or 0)
     except KeyboardInterrupt:
         return 130
     except OSError as error:

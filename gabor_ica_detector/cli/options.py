@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import os
 import typing
-from collections.abc import Container, Mapping
-from typing import Any
+from collections.abc import Container, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from gabor_ica_detector.evaluation.jobs import Jobs
+from gabor_ica_detector.evaluation.topics import Topics
+from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.model.options import Option, describe
+from gabor_ica_detector.model.settings import DetectSettings
+from gabor_ica_detector.stream.settings import StreamSettings
+
+if TYPE_CHECKING:
+    from gabor_ica_detector.evaluation.running import Setup
 
 
 def add_settings(
@@ -39,6 +49,44 @@ def given_settings(
                 value = option.convert(values[option.name]) | value
             values[option.name] = value
     return values
+
+
+def add_parameters(parser: argparse.ArgumentParser, stream: bool = True) -> None:
+    """Add the node's parameter file and its settings; with `stream`, those of recordings too."""
+    parser.add_argument(
+        "--params",
+        "--params-file",
+        type=Path,
+        metavar="YAML",
+        help="the node's parameter file, which the options override",
+    )
+    add_settings(parser, "detection", DetectSettings)
+    if stream:
+        add_settings(parser, "bags and videos", StreamSettings)
+        add_settings(parser, "topics of a bag", Topics)
+        add_settings(parser, "many inputs", Jobs)
+
+
+def given_setup(arguments: argparse.Namespace) -> Setup:
+    """Return the library, parameters and topics of a command that used `add_parameters`."""
+    from gabor_ica_detector.evaluation.running import Setup
+
+    overrides: dict[str, Any] = {}
+    for owner in (DetectSettings, StreamSettings, Topics):
+        overrides |= given_settings(arguments, owner)
+    return Setup.build(arguments.library, arguments.params, overrides)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that cannot be written, or that is an input or another output."""
+    from gabor_ica_detector.formats.atomic import check_writable
+
+    used = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        if os.path.realpath(path) in used:
+            raise SettingError(f"{path} is named twice, and would be overwritten")
+        used.add(os.path.realpath(path))
+        check_writable(path)
 
 
 def flag(option: Option) -> str:

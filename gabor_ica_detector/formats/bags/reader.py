@@ -127,7 +127,8 @@ class Bag:
                     salvage.unpack_file(file, plain)
             if salvage.journals(plain):
                 self._note(f"{file} is cut short: it was not closed")
-            else:
+            # `rosbags` reads an SQLite path as a URL, and might open another file.
+            elif storage_kind(plain) != ".db3" or not set("#?%") & set(str(plain)):
                 with suppress(Exception):  # The scanner will say what is wrong, if anything is.
                     reader = stack.enter_context((rosbag1 if self._ros1 else rosbag2).Reader(plain))
             yield plain, reader

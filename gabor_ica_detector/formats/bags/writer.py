@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,9 +34,10 @@ def bag_writer(path: Path, types: Typestore) -> Iterator[Callable[[str, Any, int
             connections[topic] = writer.add_connection(topic, kind, typestore=types)
         writer.write(connections[topic], time, types.serialize_cdr(message, kind))
 
-    with atomic_output(path) as scratch:
-        folder = scratch.with_suffix("")
+    with atomic_output(path) as scratch, tempfile.TemporaryDirectory() as spare:
+        # `rosbags` writes only folders, and reads a `#` or `?` in an SQLite path as in a URL.
+        folder = Path(spare, re.sub(r"\W", "_", path.stem)) if path.suffix else scratch
         with Writer(folder, version=8, storage_plugin=STORAGES[path.suffix.lower()]) as writer:
             yield write
         if path.suffix:
-            (folder / f"{folder.name}{path.suffix.lower()}").replace(scratch)
+            shutil.move(folder / f"{folder.name}{path.suffix.lower()}", scratch)

@@ -1,0 +1,48 @@
+"""Measure a library on labelled pictures: AP, precision, recall, a threshold and timing."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+
+from gabor_ica_detector.cli.console import print_table, progress_bar
+from gabor_ica_detector.cli.options import add_parameters, check_outputs, given_setup
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("library", type=Path, metavar="LIBRARY")
+    add(
+        "truth", type=Path, metavar="LABELS", help="labelled pictures, in any form that teach reads"
+    )
+    add("--json", nargs="?", const="-", metavar="FILE", help="write JSON; with no FILE, print it")
+    add("--html", type=Path, metavar="FILE", help="write a page with curves and the worst errors")
+    add_parameters(parser, stream=False)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from gabor_ica_detector.evaluation.accuracy import evaluate, read_labels
+    from gabor_ica_detector.evaluation.report import report
+    from gabor_ica_detector.formats.atomic import write_file
+
+    json_file = Path(arguments.json) if arguments.json not in (None, "-") else None
+    check_outputs(
+        [json_file, arguments.html], [arguments.library, arguments.truth, arguments.params]
+    )
+    setup = given_setup(arguments)
+    pictures = read_labels(arguments.truth)
+    with progress_bar() as progress:
+        evaluation = evaluate(setup.detector(), pictures, progress)
+
+    summary = json.dumps(evaluation.summary, indent=2)
+    if json_file:
+        write_file(json_file, summary + "\n")
+    if arguments.html:
+        title = f"{arguments.library.name} on {arguments.truth.absolute().name}"
+        write_file(arguments.html, report(evaluation, title))
+    if arguments.json == "-":
+        print(summary)
+    else:
+        print_table(evaluation.table())
+        print("", *evaluation.remarks(), sep="\n")

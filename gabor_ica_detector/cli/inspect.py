@@ -1,0 +1,54 @@
+"""Show what a library has learned: views and cut-outs, sample points, filters and components."""
+
+from __future__ import annotations
+
+import argparse
+import html
+import itertools
+import re
+from pathlib import Path
+
+from gabor_ica_detector.cli.console import print_table, progress_bar, tell
+from gabor_ica_detector.cli.options import check_outputs
+from gabor_ica_detector.formats.text import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("library", type=Path, metavar="LIBRARY")
+    add("--html", type=Path, metavar="FILE", help="write the pictures as one page")
+    add("-o", "--draw", type=Path, metavar="DIR", help="write the pictures here, as PNG files")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from gabor_ica_detector.evaluation.inspecting import facts, label_table, view_sheets
+    from gabor_ica_detector.formats import pages
+    from gabor_ica_detector.formats.atomic import write_file
+    from gabor_ica_detector.formats.images import write_image
+    from gabor_ica_detector.formats.library import Library
+
+    check_outputs([arguments.html], [arguments.library])
+    library = Library.load(arguments.library)
+    rows, lines = label_table(library), facts(library)
+    print_table(rows)
+    print("", *map(printable, lines), sep="\n", flush=True)
+    if not (arguments.html or arguments.draw):
+        tell("add --html FILE or --draw DIR to see the views and what was learned from them")
+        return
+
+    from gabor_ica_detector.methods import describe_library
+
+    learned = describe_library(library)
+    sheets = ((f"views of {label}", sheet) for label, sheet in view_sheets(library))
+    sections = [pages.table(rows), *(f"<p>{html.escape(line)}</p>" for line in lines)]
+    with progress_bar() as progress:
+        for number, (title, picture) in enumerate(itertools.chain(learned.items(), sheets), 1):
+            if arguments.html:
+                sections.append(f"<h2>{html.escape(title)}</h2>")
+                sections.append(pages.figure(picture, "", lossless=number <= len(learned)))
+            if arguments.draw:
+                name = re.sub(r"\W+", "-", title)[:50].strip("-")
+                write_image(arguments.draw / f"{number:02}-{name}.png", picture)
+            progress("drawing", number / (len(learned) + len(library.labels)))
+    if arguments.html:
+        write_file(arguments.html, pages.page(arguments.library.name, sections))

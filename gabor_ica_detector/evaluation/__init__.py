@@ -1,0 +1,1 @@
+"""Measuring a library: against labelled pictures, and against a recorded run."""

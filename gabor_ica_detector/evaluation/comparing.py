@@ -1,0 +1,114 @@
+"""How a frame differs from a recorded run, or from ground truth."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gabor_ica_detector.evaluation.matching import FALSE_ALARM, match, overlaps
+from gabor_ica_detector.evaluation.results import Result
+from gabor_ica_detector.evaluation.tolerances import Tolerances
+from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.picture import Annotation
+
+_SAME_OBJECT = 0.1
+"""A detection that overlaps a recorded one this much has moved; it is not another object."""
+
+
+class RunComparer:
+    """Compares frames with recorded ones, in order: ids may change, but not who has which."""
+
+    def __init__(self, tolerances: Tolerances) -> None:
+        self._limits = tolerances
+        self._new_ids: dict[str, str] = {}
+        self._old_ids: dict[str, str] = {}
+
+    def differences(self, old: Result, new: Result) -> list[str]:
+        """Describe each difference that passes a tolerance."""
+        boxes = [[one.box for one in result.detections] for result in (old, new)]
+        overlap = overlaps(boxes[0], boxes[1])
+        candidates = [
+            (-overlap[before, after], before, after)
+            for before, after in zip(*(overlap >= _SAME_OBJECT).nonzero(), strict=True)
+            if old.detections[before].label == new.detections[after].label
+        ]
+        lost, gained = dict(enumerate(old.detections)), dict(enumerate(new.detections))
+        lines = []
+        for _, before, after in sorted(candidates):
+            if before in lost and after in gained:
+                changes = [
+                    *self._changes(lost.pop(before), gained.pop(after), overlap[before, after]),
+                    *self._move(old.positions.get(before), new.positions.get(after)),
+                    *self._renaming(old.ids[before], new.ids[after]),
+                ]
+                lines += [f"{_name(old.detections[before])}: {', '.join(changes)}"] * bool(changes)
+        lines += [f"lost {_name(one)}, score {one.score:.2f}" for one in lost.values()]
+        return lines + [f"new {_name(one)}, score {one.score:.2f}" for one in gained.values()]
+
+    def _changes(self, old: Detection, new: Detection, overlap: float) -> Iterator[str]:
+        limits = self._limits
+        if overlap < limits.min_overlap - 1e-9:
+            yield f"the box overlaps by only {overlap:.2f}"
+        if abs(new.score - old.score) > limits.score_tolerance:
+            yield f"score {old.score:.2f} is now {new.score:.2f}"
+        # The node's 2D messages have neither of these.
+        if old.angle is not None and new.angle is not None:
+            turn = abs(math.degrees(math.remainder(new.angle - old.angle, math.tau)))
+            if turn > limits.angle_tolerance:
+                yield f"turned by {turn:.1f} degrees"
+        shift = math.dist(old.anchor, new.anchor) if old.anchor and new.anchor else 0
+        if shift > limits.anchor_tolerance:
+            yield f"the anchor moved by {shift:.1f} px"
+
+    def _move(self, old: Sequence[float] | None, new: Sequence[float] | None) -> Iterator[str]:
+        if old and not new:
+            yield "lost its 3D position"
+        elif old and new and math.dist(old, new) > self._limits.position_tolerance:
+            yield f"moved by {1000 * math.dist(old, new):.0f} mm"
+
+    def _renaming(self, old: str, new: str) -> Iterator[str]:
+        if old and not new:
+            yield "lost its id"
+        elif old:
+            if self._new_ids.get(old, new) != new or self._old_ids.get(new, old) != old:
+                yield f"track {old} changed to another track"
+            self._new_ids[old], self._old_ids[new] = new, old
+
+
+@dataclass
+class TruthComparer:
+    """Counts hits, misses and false alarms over frames."""
+
+    tolerances: Tolerances
+    hits: int = 0
+    misses: int = 0
+    alarms: int = 0
+
+    def differences(self, truth: Sequence[Annotation], new: Result) -> list[str]:
+        """Describe each miss and false alarm."""
+        found = sorted(new.detections, key=lambda one: -one.score)
+        [matches] = match(found, truth, [self.tolerances.truth_overlap]).tolist()
+        missed = [one for n, one in enumerate(truth) if n not in matches and not one.crowd]
+        alarms = [one for one, n in zip(found, matches, strict=True) if n == FALSE_ALARM]
+        self.hits += sum(index >= 0 for index in matches)
+        self.misses += len(missed)
+        self.alarms += len(alarms)
+        return [f"missed {_name(one)}" for one in missed] + [
+            f"false {_name(one)}, score {one.score:.2f}" for one in alarms
+        ]
+
+    def verdict(self) -> tuple[bool, str]:
+        """Tell whether precision and recall are high enough, and give both."""
+        precision = self.hits / (self.hits + self.alarms) if self.alarms else 1.0
+        recall = self.hits / (self.hits + self.misses) if self.misses else 1.0
+        limits = self.tolerances
+        return precision >= limits.min_precision and recall >= limits.min_recall, (
+            f"precision {precision:.1%} (needs {limits.min_precision:.1%}), "
+            f"recall {recall:.1%} (needs {limits.min_recall:.1%})"
+        )
+
+
+def _name(one: Detection | Annotation) -> str:
+    x0, y0, x1, y1 = one.box
+    return f"{one.label} at {(x0 + x1) / 2:.0f},{(y0 + y1) / 2:.0f}"

@@ -1,0 +1,82 @@
+"""What a library holds, as a table and as pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from gabor_ica_detector.formats.drawing import draw_anchor, draw_box, draw_caption
+from gabor_ica_detector.model.library import LibraryContents
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.model.view import View
+
+MAX_SHOWN = 60
+"""The most views of one label on its sheet. They are spread evenly over all of them."""
+
+_TILE, _ACROSS, _CAPTION = 128, 4, 20
+_PAPER, _MARK = (235, 235, 235), (80, 220, 60)
+
+
+def label_table(library: LibraryContents) -> list[list[str]]:
+    """Return a heading, and a row for each label."""
+    rows = [["label", "views", "with a given outline", "with an anchor", "size in pixels"]]
+    for label, views in _by_label(library).items():
+        counts = len(views), sum(v.traced for v in views), sum(v.anchor is not None for v in views)
+        sizes = [view.size for view in views]
+        rows.append([label, *map(str, counts), f"{min(sizes):.0f} to {max(sizes):.0f}"])
+    return rows
+
+
+def facts(library: LibraryContents) -> list[str]:
+    """Return lines on how the library was made."""
+    settings = [f"{name}={value}" for name, value in vars(library.settings).items() if value]
+    plugins = [f"{name} ({package})" for name, package in library.packages.items()]
+    size = sum(array.nbytes for array in library.arrays.values()) / 1e6
+    return [
+        f"revision {library.revision}; {len(library.backdrops)} backdrops; "
+        f"{size:.1f} MB of fitted arrays",
+        f"settings: {', '.join(settings)}",
+        f"plugins: {', '.join(plugins) or 'none'}",
+        *(f"note: {note}" for note in library.notes),
+    ]
+
+
+def view_sheets(library: LibraryContents) -> Iterator[tuple[str, Array]]:
+    """Yield a picture for each label: each view with its box and anchor, beside its cut-out."""
+    for label, views in _by_label(library).items():
+        chosen = np.linspace(0, len(views) - 1, min(len(views), MAX_SHOWN)).round().astype(int)
+        yield label, _sheet([_pair(views[index]) for index in chosen])
+
+
+def _by_label(library: LibraryContents) -> dict[str, list[View]]:
+    views: dict[str, list[View]] = {}
+    for view in library.views:
+        views.setdefault(view.label, []).append(view)
+    return views
+
+
+def _pair(view: View) -> Array:
+    scale = (_TILE - 4) / max(view.mask.shape)
+    width, height = (max(1, round(scale * side)) for side in view.mask.shape[::-1])
+    image, mask = (
+        cv2.resize(a, (width, height), interpolation=cv2.INTER_AREA)
+        for a in (view.image, view.mask)
+    )
+    squares = np.add.outer(np.arange(height) // 8, np.arange(width) // 8) % 2
+    cut_out = np.where(mask[..., None] > 127, image, (170 + 50 * squares)[..., None])
+    x0, y0, x1, y1 = (scale * value for value in view.box)
+    draw_box(image, (x0, y0, x1, y1), _MARK, thin=True)
+    if view.anchor:
+        draw_anchor(image, (scale * view.anchor[0], scale * view.anchor[1]), _MARK)
+    pair = np.full((_CAPTION + _TILE, 2 * _TILE + 8, 3), _PAPER, np.uint8)
+    pair[_CAPTION : _CAPTION + height, 4 : 4 + 2 * width] = np.hstack([image, cut_out])
+    draw_caption(pair, view.name[-30:], (2, 0), _PAPER)
+    return pair
+
+
+def _sheet(tiles: Sequence[Array]) -> Array:
+    across = min(_ACROSS, len(tiles))
+    tiles = [*tiles, *[np.full_like(tiles[0], _PAPER)] * (-len(tiles) % across)]
+    return np.vstack([np.hstack(tiles[n : n + across]) for n in range(0, len(tiles), across)])

@@ -1,0 +1,107 @@
+"""Average precision as pycocotools computes it, and what a threshold gives."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gabor_ica_detector.evaluation.matching import IGNORED, match
+from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.picture import Annotation
+from gabor_ica_detector.model.types import Array
+
+OVERLAPS = np.linspace(0.5, 0.95, 10).tolist()
+RECALLS = np.linspace(0, 1, 101)
+MAX_DETECTIONS = 100
+"""Of one label in one frame. Any more count for precision and recall, but not for AP."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What is in one frame, and what was found there, best first."""
+
+    name: str
+    truth: Sequence[Annotation]
+    found: Sequence[Detection]
+    seconds: float = 0.0
+
+    @cached_property
+    def matches(self) -> Array:
+        """The result of `match` at each of OVERLAPS."""
+        return match(self.found, self.truth, OVERLAPS)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Detections from all frames, best first, and the number of objects that they should find."""
+
+    objects: int
+    scores: Array
+    matches: Array
+    """(overlaps, detections)."""
+    reported: Array
+    """Whether each passes the threshold in use."""
+    within_limit: Array
+
+    @cached_property
+    def precisions(self) -> Array:
+        """The best precision at each of RECALLS or more: (overlaps, recalls)."""
+        result = np.zeros((len(OVERLAPS), len(RECALLS)))
+        for row, matches in zip(result, self.matches, strict=True):
+            hits = np.cumsum(matches[(matches != IGNORED) & self.within_limit] >= 0)
+            precision = hits / np.arange(1, len(hits) + 1)
+            envelope = np.append(np.maximum.accumulate(precision[::-1])[::-1], 0)
+            row[:] = envelope[np.searchsorted(hits / max(self.objects, 1), RECALLS)]
+        return result
+
+    def counts(self, chosen: Array) -> tuple[int, int]:
+        """Count the hits and false alarms among some detections, at an overlap of 0.5."""
+        matches = self.matches[0][chosen & (self.matches[0] != IGNORED)]
+        return int((matches >= 0).sum()), int((matches < 0).sum())
+
+    def best_threshold(self) -> float | None:
+        """Return the threshold with the best F1, midway between two scores; None with no hit."""
+        counted = self.matches[0] != IGNORED
+        scores, hits = self.scores[counted], np.cumsum(self.matches[0][counted] >= 0)
+        if not hits.any():
+            return None
+        below = np.append(scores[1:], 0)
+        f1 = np.where(below < scores, hits / (np.arange(1, len(hits) + 1) + self.objects), 0)
+        low, high = float(below[f1.argmax()]), float(scores[f1.argmax()])
+        short = (round((low + high) / 2, digits) for digits in range(2, 17))
+        return next((value for value in short if low < value <= high), high)
+
+
+def rank(outcomes: Sequence[Outcome], threshold: Callable[[str], float]) -> dict[str, Ranking]:
+    """Rank the detections of each label that is either labelled or found."""
+    objects = Counter(note.label for one in outcomes for note in one.truth if not note.crowd)
+    rows = defaultdict(list)
+    for outcome in outcomes:
+        seen: Counter[str] = Counter()
+        for found, matches in zip(outcome.found, outcome.matches.T, strict=True):
+            seen[found.label] += 1
+            rows[found.label].append((found.score, seen[found.label] <= MAX_DETECTIONS, *matches))
+    rankings = {}
+    for label in sorted({*objects, *rows}):
+        table = np.reshape(rows[label], (-1, 2 + len(OVERLAPS))).T
+        table = table[:, np.argsort(-table[0], kind="stable")]
+        reported = table[0] >= threshold(label)
+        rankings[label] = Ranking(objects[label], table[0], table[2:], reported, table[1] > 0)
+    return rankings
+
+
+def pool(rankings: Sequence[Ranking]) -> Ranking:
+    """Rank the detections of several labels together."""
+    if not rankings:
+        nothing = np.zeros(0, bool)
+        return Ranking(0, np.zeros(0), np.zeros((len(OVERLAPS), 0)), nothing, nothing)
+    order = np.argsort(-np.concatenate([one.scores for one in rankings]), kind="stable")
+    columns = [
+        np.concatenate([getattr(one, name) for one in rankings], axis=-1)[..., order]
+        for name in ("scores", "matches", "reported", "within_limit")
+    ]
+    return Ranking(sum(one.objects for one in rankings), *columns)

@@ -1,0 +1,100 @@
+"""Choosing a bag's camera, depth and calibration topics."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gabor_ica_detector.model.errors import InputError
+from gabor_ica_detector.model.options import option
+
+if TYPE_CHECKING:
+    from gabor_ica_detector.formats.bags.reader import Bag
+
+IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+
+_CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+_DEPTH = re.compile(r"depth(?!_?cam)", re.IGNORECASE)
+_ALIGNED = re.compile("aligned|registered|to_rgb|to_color")
+_TRANSPORT = re.compile(r"/compressed(Depth)?$")
+
+
+@dataclass(frozen=True)
+class Topics:
+    """What a launch file would remap the node's inputs to."""
+
+    topic: str = option("", "image topic; empty: the only camera's")
+    depth_topic: str = option("", "depth that is aligned with it; empty: found by name; or none")
+    info_topic: str = option("", "camera_info topic; empty: the one beside the image")
+
+
+def choose_topics(bag: Bag, asked: Topics, compressed: bool = False) -> Topics:
+    """Fill in the topics that were not asked for. `compressed` prefers that transport."""
+    images = [name for name, topic in bag.topics.items() if topic.kind in (IMAGE, COMPRESSED)]
+    infos = [name for name, topic in bag.topics.items() if topic.kind == _CAMERA_INFO]
+    depths = [name for name in images if _is_depth(name)]
+    if asked.topic:
+        image = _named(bag, asked.topic, images, "image")
+    else:
+        cameras = [name for name in images if name not in depths and "/debug_image" not in name]
+        image = _only_camera(bag, _one_transport(cameras or images, compressed))
+    home = base_topic(image).rpartition("/")[0]
+
+    if asked.info_topic:
+        info = _named(bag, asked.info_topic, infos, "camera_info")
+    else:
+        # A lone one is the camera's only if it is not beside another image.
+        owned = {f"{base_topic(name).rpartition('/')[0]}/camera_info" for name in images}
+        info = _single([n for n in infos if n == f"{home}/camera_info"]) or _single(
+            [name for name in infos if name not in owned]
+        )
+
+    if asked.depth_topic:
+        depth = (
+            "" if asked.depth_topic == "none" else _named(bag, asked.depth_topic, images, "depth")
+        )
+    else:
+        depths = _one_transport([name for name in depths if name != image], compressed=False)
+        aligned = [name for name in depths if _ALIGNED.search(name)] or depths
+        family = f"{home.rpartition('/')[0]}/"
+        depth = _single(aligned) or _single([name for name in aligned if name.startswith(family)])
+    return Topics(image, depth, info)
+
+
+def base_topic(name: str) -> str:
+    """Return a topic's name without its transport."""
+    return _TRANSPORT.sub("", name)
+
+
+def _is_depth(name: str) -> bool:
+    return any(map(_DEPTH.search, base_topic(name).split("/")[-2:])) or name.endswith("Depth")
+
+
+def _one_transport(names: list[str], compressed: bool) -> list[str]:
+    """Keep one topic of each image that was recorded both raw and compressed."""
+    preferred_last = sorted(names, key=lambda name: (name != base_topic(name)) == compressed)
+    return sorted({base_topic(name): name for name in preferred_last}.values())
+
+
+def _only_camera(bag: Bag, cameras: list[str]) -> str:
+    if not cameras:
+        damage = f" ({bag.problems[0]})" if bag.problems else ""
+        raise InputError(f"{bag.path} has no images, only {', '.join(sorted(bag.topics))}{damage}")
+    if len(cameras) > 1:
+        choices = ", ".join(f"{name} ({bag.topics[name].messages} frames)" for name in cameras)
+        raise InputError(f"{bag.path} has several image topics; choose with --topic: {choices}")
+    return cameras[0]
+
+
+def _named(bag: Bag, name: str, choices: list[str], what: str) -> str:
+    for spelling in (str, base_topic):
+        for choice in choices:
+            if spelling(choice).strip("/") == name.strip("/"):
+                return choice
+    listed = ", ".join(sorted(choices)) or "none"
+    raise InputError(f"{bag.path} has no {what} topic {name}: the choices are {listed}")
+
+
+def _single(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else ""

@@ -1,0 +1,58 @@
+"""evaluate, as a table, as JSON and as a page."""
+
+import json
+from html.parser import HTMLParser
+
+import pytest
+from labelled import write_coco
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+ODD = '<b>&"'
+
+
+def test_figures_equal_those_of_pycocotools_on_the_results_of_detect(
+    gabor_ica, library_path, frames, tmp_path
+):
+    truth, results = write_coco(tmp_path, frames[:4]), tmp_path / "results.json"
+    figures = json.loads(gabor_ica("evaluate", library_path, truth, "--json").out)
+    gabor_ica("detect", library_path, truth, "--min-score", 0.01, "-o", results)
+    coco = COCO(truth)
+    coco.dataset["info"] = {}
+    run = COCOeval(coco, coco.loadRes(str(results)), "bbox")
+    run.evaluate()
+    run.accumulate()
+    run.summarize()
+    assert figures["ap50"] > 0.5 and (figures["frames"], figures["objects"]) == (4, 12)
+    assert [figures["ap"], figures["ap50"]] == pytest.approx(run.stats[:2], abs=1e-9)
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.texts, self.tags = [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_the_page_shows_confusions_and_keeps_labels_as_text(
+    gabor_ica, library_path, frames, tmp_path
+):
+    truth, file = write_coco(tmp_path, frames[:2], rename={"gear": ODD}), tmp_path / "report.html"
+    done = gabor_ica("evaluate", library_path, truth, "--html", file)
+    assert [ODD, "2", "0.0", "0.0", "-", "0.0", "2", "0", "-"] in map(
+        str.split, done.out.splitlines()
+    )
+    assert f"the library lacks count as missed: {ODD}" in done.err
+    page = Page(file.read_text(encoding="utf-8"))
+    assert ODD not in file.read_text(encoding="utf-8")
+    assert [ODD, "gear", "2"] in [page.texts[n : n + 3] for n in range(len(page.texts))]
+    images = [attributes for tag, attributes in page.tags if tag == "img"]
+    assert sum(ODD in image["alt"] for image in images) == 4
+    assert all(image["src"].startswith("data:image/jpeg") for image in images)
+    assert sum(tag == "svg" for tag, _ in page.tags) == 4
