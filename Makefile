@@ -16,4 +16,4 @@ demo:
 	$(RUN) gabor-ica demo
 
 clean:
-	rm -rf .ros-env build dist install log *.egg-info
+	rm -rf .ros-env demo-output build dist install log *.egg-info

@@ -27,6 +27,7 @@ COMMANDS = {
     "capture": "collect views from a bag, a video or a live topic",
     "inspect": "show what a library has learned",
     "plugins": "list the installed transforms and compressors",
+    "demo": "teach drawn parts, and find them with the ROS 2 node",
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.model.types import Array
 
 SIDE = 160
@@ -30,8 +31,7 @@ def draw_parts() -> dict[str, Array]:
 def write_parts(folder: Path) -> Path:
     """Write the cut-outs as `<label>/front.png`, which `teach` reads, and return `folder`."""
     for label, cutout in draw_parts().items():
-        (folder / label).mkdir(parents=True, exist_ok=True)
-        cv2.imwrite(str(folder / label / "front.png"), cutout)
+        write_image(folder / label / "front.png", cutout)
     return folder
 
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from gabor_ica_detector.demo.parts import SIDE, draw_parts
+from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.model.picture import Annotation, Picture
 from gabor_ica_detector.model.types import Array
 
@@ -45,9 +46,8 @@ def draw_table(seed: int = 0) -> Array:
 
 def write_tables(folder: Path, count: int = 4) -> Path:
     """Write pictures of other tables than the frames show, as a `background` for teaching."""
-    folder.mkdir(parents=True, exist_ok=True)
     for seed in range(1, count + 1):
-        cv2.imwrite(str(folder / f"table{seed}.png"), draw_table(seed))
+        write_image(folder / f"table{seed}.png", draw_table(seed))
     return folder
 
 

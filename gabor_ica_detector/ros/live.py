@@ -4,29 +4,39 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rclpy.exceptions import InvalidTopicNameException
 
 from gabor_ica_detector.model.errors import DetectorError, InputError
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.ros.conversion import TYPES, from_bag
+from gabor_ica_detector.ros.conversion import TYPES, from_bag, image_message
 from gabor_ica_detector.ros.inputs import IMAGE_TYPES, Input, explain_silence
-from gabor_ica_detector.ros.session import Session, node_process
+from gabor_ica_detector.ros.session import PROGRAM, Session, node_process
 from gabor_ica_detector.stream.locating import named_rectified
-from gabor_ica_detector.stream.messages import OUTPUTS, Frame, read_detections, stamp_of
+from gabor_ica_detector.stream.messages import OUTPUTS, Builder, Frame, read_detections, stamp_of
 from gabor_ica_detector.stream.pipeline import Publish
 from gabor_ica_detector.stream.pixels import decode_image
 from gabor_ica_detector.stream.settings import Parameters
-from gabor_ica_detector.stream.timing import FrameClock
+from gabor_ica_detector.stream.timing import SECOND, FrameClock
 
 _START_SECONDS = 600.0
 """The first start on a small computer compiles for minutes."""
 _ANSWER_SECONDS = 60.0
 _LINGER_SECONDS = 0.5
+
+
+class Answer(NamedTuple):
+    """The node's `Detection2DArray` for one of the frames played."""
+
+    number: int
+    latency: float
+    """Seconds from the frame's stamp to the arrival of the answer."""
+    message: Any
 
 
 class LiveNode:
@@ -38,6 +48,7 @@ class LiveNode:
         parameters: Mapping[str, Any] | None = None,
         topic: str = "",
         publish: Publish | None = None,
+        program: Sequence[str] = PROGRAM,
     ) -> None:
         """`topic` is the name that the images had, and `publish` gets the node's messages."""
         checked = Parameters.build(parameters or {})
@@ -48,8 +59,9 @@ class LiveNode:
         if checked.stream.geometry == "auto":
             self._values["geometry"] = "rectified" if named_rectified(topic) else "raw"
         self._publish = publish or (lambda topic, message: None)
+        self._program = program
         self._clock = FrameClock()
-        self._answer: Any = None
+        self._answers: deque[tuple[int, Any]] = deque()
         self._calibrated = False
         self.problem = ""
         """Why the node gives no 3D result, if it has said."""
@@ -57,7 +69,7 @@ class LiveNode:
     def __enter__(self) -> LiveNode:
         with contextlib.ExitStack() as stack:
             self.session = stack.enter_context(contextlib.closing(Session("player", private=True)))
-            self._process = stack.enter_context(node_process(self.session, self._values))
+            self.node = stack.enter_context(node_process(self.session, self._values, program=self._program))
             node = self.session.node
             raw, packed = (TYPES[name] for name in IMAGE_TYPES)
             image = (
@@ -75,7 +87,7 @@ class LiveNode:
             # The node's first report shows that it is active, and has found this subscriber.
             reports: deque[Any] = deque(maxlen=1)
             diagnostics = TYPES["diagnostic_msgs/msg/DiagnosticArray"]
-            node.create_subscription(diagnostics, "/diagnostics", reports.append, 1)
+            node.create_subscription(diagnostics, "/diagnostics", lambda got: reports.append(got), 1)
             self._wait(
                 lambda: (
                     all(sender.get_subscription_count() for sender in senders)
@@ -93,17 +105,40 @@ class LiveNode:
         """Publish an image, as a camera would, without waiting for its answer."""
         self._images.publish(from_bag(message))
 
+    def play(self, frames: Iterable[Array], rate: float) -> Iterator[Answer]:
+        """Publish pixels `rate` times a second as a camera does, and yield the answers that come."""
+        builder, start = Builder(TYPES), time.monotonic()
+        unanswered: dict[int, int] = {}
+
+        def answers() -> Iterator[Answer]:
+            while self._answers:
+                arrived, message = self._answers.popleft()
+                stamp = stamp_of(message)
+                yield Answer(unanswered[stamp], (arrived - stamp) / SECOND, message)
+                for earlier in [sent for sent in unanswered if sent <= stamp]:
+                    del unanswered[earlier]
+
+        for number, pixels in enumerate(frames):
+            self.session.spin_for(start + number / rate - time.monotonic())
+            stamp = time.time_ns()
+            unanswered[stamp] = number
+            self.send(image_message(pixels, builder.header(stamp, "camera")))
+            yield from answers()
+        while unanswered:  # The newest frame is never dropped.
+            self._wait(lambda: bool(self._answers), _ANSWER_SECONDS)
+            yield from answers()
+
     def on_image(self, message: Any) -> Frame | None:
         """Send an image and return the node's answer, or None if `max_rate` passes it over."""
         stamp = stamp_of(message)
         if self._clock.advance(stamp, self._stream.max_rate) is None:
             return None
         pixels = decode_image(message, self._stream.decoder)
-        self._answer = None
         self.send(message)
-        self._wait(lambda: self._answer is not None, _ANSWER_SECONDS)
+        self._wait(lambda: bool(self._answers), _ANSWER_SECONDS)
+        detections, ids = read_detections(self._answers.pop()[1])
         size = pixels.shape[1], pixels.shape[0]
-        return Frame(stamp, message.header.frame_id, size, *read_detections(self._answer), pixels)
+        return Frame(stamp, message.header.frame_id, size, detections, ids, pixels)
 
     def on_depth(self, message: Any) -> None:
         """Send a depth image."""
@@ -117,20 +152,20 @@ class LiveNode:
     def finish(self) -> None:
         """Give the last 3D results time to come."""
         if self._calibrated:
-            self.session.spin_until(lambda: False, _LINGER_SECONDS)
-        said = [line for line in self._process.log.splitlines() if "no 3D: " in line]
+            self.session.spin_for(_LINGER_SECONDS)
+        said = [line for line in self.node.log.splitlines() if "no 3D: " in line]
         self.problem = said[-1].partition("no 3D: ")[2] if said else ""
 
     def _receive(self, topic: str, message: Any) -> None:
         if topic == "detections":
-            self._answer = message
+            self._answers.append((time.time_ns(), message))
         self._publish(topic, message)
 
     def _wait(self, done: Callable[[], bool], seconds: float) -> None:
-        self.session.spin_until(lambda: done() or self._process.process.poll() is not None, seconds)
+        self.session.spin_until(lambda: done() or self.node.process.poll() is not None, seconds)
         if not done():
-            last_words = self._process.log.strip().rpartition("\n")[2]
-            state = "gave no answer" if self._process.process.poll() is None else "has ended"
+            last_words = self.node.log.strip().rpartition("\n")[2]
+            state = "gave no answer" if self.node.process.poll() is None else "has ended"
             raise DetectorError(f"the node {state}: {last_words}")
 
 
@@ -158,7 +193,7 @@ def grab_frames(topic: str, timeout: float = 10.0) -> Iterator[tuple[int, Array]
 
         wait(kinds)
         newest: deque[Any] = deque(maxlen=1)
-        source = Input(node, TYPES[kinds()[0]], topic, newest.append, depth=1)
+        source = Input(node, TYPES[kinds()[0]], topic, lambda got: newest.append(got), depth=1)
         while True:
             wait(arrived)
             message = newest.pop()

@@ -30,11 +30,14 @@ def declare_parameters(node: Node, apply: Callable[[Parameters], None]) -> Param
     parameters = Parameters.build({"tf_prefix": namespace and f"{namespace}/", **given})
     values = parameters.ros_values()
     for name, value in values.items():
-        node.declare_parameter(name, value, _descriptor(OPTIONS[name]), ignore_override=True)
-        if value == []:  # rclpy takes an empty list for bytes.
-            numbers = OPTIONS[name].kind == tuple[float, ...]
-            kind = Parameter.Type.DOUBLE_ARRAY if numbers else Parameter.Type.STRING_ARRAY
-            node.set_parameters([Parameter(name, kind, [])])
+        descriptor = _descriptor(OPTIONS[name])
+        if value != []:
+            node.declare_parameter(name, value, descriptor, ignore_override=True)
+            continue
+        # rclpy takes an empty list for bytes, so it is declared with an item and then emptied.
+        sample = [0.0] if OPTIONS[name].kind == tuple[float, ...] else [""]
+        kind = node.declare_parameter(name, sample, descriptor, ignore_override=True).type_
+        node.set_parameters([Parameter(name, kind, [])])
 
     def on_set(changed: list[Parameter]) -> SetParametersResult:
         changes: dict[str, Any] = {item.name: item.value for item in changed if item.name in values}

@@ -20,7 +20,7 @@ from gabor_ica_detector.model.errors import DetectorError
 from gabor_ica_detector.model.picture import Picture
 
 _POLL_SECONDS = 0.1
-_NICENESS = 10
+_NICENESS = 5
 
 
 def refit(

@@ -18,6 +18,9 @@ import yaml
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+PROGRAM = ("-m", "gabor_ica_detector.ros.main")
+"""The arguments with which Python runs the node."""
+
 _POLL_SECONDS = 0.05
 _STOP_SECONDS = 10.0
 
@@ -54,6 +57,11 @@ class Session:
             self.executor.spin_once(min(left, _POLL_SECONDS))
         return True
 
+    def spin_for(self, seconds: float) -> None:
+        """Run callbacks for a time, and at least one that is ready."""
+        self.executor.spin_once(0)
+        self.spin_until(lambda: False, seconds)
+
     def close(self) -> None:
         """Leave the ROS graph."""
         self.executor.shutdown()
@@ -78,7 +86,7 @@ def node_process(
     session: Session,
     parameters: Mapping[str, Any],
     remappings: Mapping[str, str] | None = None,
-    program: Sequence[str] = ("-m", "gabor_ica_detector.ros.main"),
+    program: Sequence[str] = PROGRAM,
 ) -> Iterator[NodeProcess]:
     """Run `detector_node` in a session's domain and namespace, and end it afterwards."""
     with tempfile.TemporaryDirectory(prefix="gabor-ica-") as name:

@@ -1,0 +1,137 @@
+"""How the node starts, is wired and stops."""
+
+import signal
+import threading
+
+import camera_messages as camera
+import numpy as np
+import pytest
+from node_rig import BEST_EFFORT, LIMIT, Rig, boxes
+from sensor_msgs.msg import CompressedImage, Image
+
+from gabor_ica_detector.model.errors import DetectorError
+from gabor_ica_detector.ros.conversion import from_bag
+from gabor_ica_detector.ros.live import LiveNode, grab_frames
+from gabor_ica_detector.stream.messages import OUTPUTS
+from gabor_ica_detector.stream.pixels import decode_image
+
+CONFIGURE, CLEAN_UP, ACTIVATE, DEACTIVATE = 1, 2, 3, 4
+SMALL = np.zeros((32, 32, 3), np.uint8)
+
+
+@pytest.fixture
+def rig():
+    with Rig() as rig:
+        yield rig
+
+
+def stops_quietly(node, number):
+    said = node.log
+    node.process.send_signal(number)
+    return node.process.wait(LIMIT) == 0 and node.log == said
+
+
+def test_the_lifecycle_by_hand(rig, library_path, frames, tmp_path):
+    node = rig.start(tmp_path / "missing.gica", autostart=False, min_score=1)
+    assert rig.state() == "unconfigured"
+    assert not rig.transition(ACTIVATE)
+    assert not rig.transition(CONFIGURE)
+    assert "missing.gica: No such file" in rig.log
+    assert rig.set(library=str(library_path), min_score=0.5) == []
+    topic = rig.client.resolve_topic_name("image")
+    for _ in range(2):
+        assert rig.transition(CONFIGURE)
+        assert (rig.state(), rig.client.count_subscribers(topic)) == ("inactive", 0)
+        assert rig.transition(ACTIVATE)
+        assert rig.connect(lambda: rig.image(frames[0].pixels)).detections
+        assert rig.transition(DEACTIVATE)
+        rig.wait(lambda: rig.client.count_subscribers(topic) == 0)
+        assert rig.transition(CLEAN_UP)
+    assert stops_quietly(node, signal.SIGINT)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [({}, "set the parameter `library`"), ({"min_score": 7.0}, "min_score must be from 0 to 1")],
+)
+def test_a_node_that_cannot_start_says_why_in_one_line(rig, parameters, words):
+    node = rig.start(**parameters)
+    assert node.process.wait(LIMIT) == 2
+    assert words in node.log
+    assert node.log.count("\n") == 1
+
+
+def test_silence_is_explained(rig, library_path):
+    rig.publisher("camera/image_raw", Image)
+    rig.publisher("image", Image, BEST_EFFORT)
+    node = rig.start(library_path, reliability="reliable", use_sim_time=True)
+    space = rig.session.namespace
+    rig.wait(lambda: f"{space}/camera/image_raw" in rig.log)
+    assert f"no frame on {space}/image (reliable) for 5 s" in rig.log
+    assert f"{space}/rig (sensor_msgs/msg/Image, best_effort)" in rig.log
+    assert stops_quietly(node, signal.SIGTERM)
+
+
+def test_two_cameras_in_namespaces_do_not_clash(rig, library_path, frames):
+    """The cameras start first, one of each reliability, and the nodes are stopped mid-frame."""
+    space, cameras = rig.session.namespace, {"left": 100, "right": BEST_EFFORT}
+    transforms = rig.listen("/tf", OUTPUTS["/tf"])
+    jpeg = camera.encoded(frames[0].pixels, "jpeg")
+    for name, qos in cameras.items():
+        rig.publisher(f"{name}/eye/compressed", CompressedImage, qos)
+        remappings = {"__ns": f"{space}/{name}", "image": "eye"}
+        rig.start(library_path, remappings, transport="compressed", table_plane=[0, 0, 1, -1])
+    for name in cameras:
+        placed = rig.listen(f"{name}/detections_3d", OUTPUTS["detections_3d"])
+
+        def frame(name=name):
+            rig.send(camera.camera_info(), f"{name}/camera_info")
+            return camera.compressed(jpeg, "rgb8; jpeg compressed bgr8")
+
+        rig.connect(frame, f"{name}/eye/compressed", answers=placed)
+
+    def names():
+        return {item.child_frame_id for message in transforms for item in message.transforms}
+
+    rig.wait(lambda: {f"{space[1:]}/{name}/gear_1" for name in cameras} <= names())
+    for name, number in zip(cameras, (signal.SIGINT, signal.SIGTERM), strict=True):
+        for _ in range(5):
+            rig.send(camera.compressed(jpeg, "jpeg"), f"{name}/eye/compressed")
+        assert stops_quietly(rig.nodes.pop(0), number)
+
+
+def test_a_live_node_answers_as_a_pipeline_does(library_path, detector, frames):
+    with LiveNode(library_path, {"max_rate": 1}) as node:
+        message = camera.image(frames[0].pixels, "nv12")
+        expected = detector.detect(decode_image(message))
+        assert boxes(node.on_image(message).detections) == pytest.approx(boxes(expected))
+        assert node.on_image(message) is None
+        assert [answer.number for answer in node.play([SMALL] * 3, 30)][-1] == 2
+
+
+def test_a_live_node_that_cannot_start_raises_the_reason(tmp_path):
+    with pytest.raises(DetectorError, match=r"none\.gica"), LiveNode(tmp_path / "none.gica"):
+        pass
+
+
+def test_frames_are_grabbed_from_a_topic(rig, frames, monkeypatch):
+    for name, value in rig.session.environment.items():
+        monkeypatch.setenv(name, value)
+    message = from_bag(camera.image(frames[0].pixels[:40, :40], "rgb8", seconds=3))
+    publisher, done = rig.publisher("eye", type(message), BEST_EFFORT), threading.Event()
+
+    def film():
+        while not done.wait(0.05):
+            publisher.publish(message)
+
+    thread = threading.Thread(target=film)
+    thread.start()
+    try:
+        stamp, pixels = next(grab_frames(f"{rig.session.namespace}/eye", LIMIT))
+    finally:
+        done.set()
+        thread.join()
+    assert stamp == 3 * 10**9
+    assert np.array_equal(pixels, frames[0].pixels[:40, :40])
+    with pytest.raises(DetectorError, match="no frame on /nothing"):
+        next(grab_frames("/nothing", 0.1))

@@ -1,0 +1,65 @@
+"""Teaching a running node over ROS."""
+
+import numpy as np
+import pytest
+from node_rig import NODE, Rig
+
+import gabor_ica_detector as gid
+from gabor_ica_detector.ros.conversion import TYPES
+from gabor_ica_detector.stream.messages import Builder, Frame, stamp_of
+
+
+def teach(rig, stamp, label, box):
+    frame = Frame(stamp, "camera", (640, 480), [gid.Detection(label, 1, box)], [""], np.empty(0))
+    rig.send(Builder(TYPES).detections(frame, oriented=False), f"{NODE}/teach")
+
+
+def outcome(rig, words):
+    return rig.status("library", lambda status: words in status["message"])
+
+
+def test_a_node_without_a_library_is_taught_while_it_runs_and_saves(frames, tmp_path):
+    path, pixels = tmp_path / "new.gica", frames[0].pixels
+    board, _, gear = frames[0].annotations
+    with Rig() as rig:
+        rig.start(path, allow_teaching=True, teach_effort=0.05, min_score=0.2)
+        stamp = stamp_of(rig.connect(lambda: rig.image(pixels)))
+        assert rig.ask(rig.image(pixels[::-1])) == []
+        assert not rig.trigger("save").success
+
+        def refused():
+            teach(rig, 5, "gear", gear.box)
+            return rig.session.spin_until(lambda: "no recent frame has the stamp" in rig.log, 0.5)
+
+        rig.wait(refused)
+        teach(rig, stamp, "gear", (700, 0, 800, 100))
+        assert outcome(rig, "outside the 640x480 frame")["level"] == 1
+
+        teach(rig, stamp, "gear", gear.box)
+        assert outcome(rig, "teaching gear")["state"] == "teaching"
+        assert rig.set(max_rate=0) == []
+        assert outcome(rig, "taught gear")["unsaved"] == "true"
+        found = rig.ask(rig.image(frames[1].pixels))[0]
+        assert found.label == "gear"
+        assert found.box == pytest.approx(frames[1].annotations[2].box, abs=20)
+        assert rig.trigger("save").success
+        first = path.read_bytes()
+
+        teach(rig, 0, "speck", (10, 10, 11, 11))
+        assert "speck" in outcome(rig, "teaching failed")["message"]
+
+        teach(rig, stamp, "board", board.box)
+        outcome(rig, "teaching board")
+        assert "teaching is under way" in rig.trigger("reload").message
+
+        def taught():
+            assert rig.ask(rig.image(pixels)), "a gap in the detections"
+            rig.session.spin_for(0.2)
+            return "taught board" in rig.log
+
+        rig.wait(taught)
+        assert {"gear", "board"} <= {entry.label for entry in rig.ask(rig.image(pixels))}
+        assert path.read_bytes() == first
+        assert rig.trigger("save").success
+    assert gid.Library.load(path).labels == ("gear", "board")
+    assert (tmp_path / "new.gica.previous").read_bytes() == first
