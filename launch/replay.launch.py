@@ -35,7 +35,9 @@ def player(context: LaunchContext) -> list[RegisterEventHandler]:
     stopping = [stop]
     return [
         RegisterEventHandler(OnProcessIO(on_stdout=start, on_stderr=start)),
-        RegisterEventHandler(OnProcessExit(on_exit=lambda *_: stopping.pop() if stopping else None)),
+        RegisterEventHandler(
+            OnProcessExit(on_exit=lambda *_: stopping.pop() if stopping else None)
+        ),
     ]
 
 

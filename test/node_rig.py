@@ -1,4 +1,4 @@
-"""The far side of a real `detector_node`: a camera, listeners and clients, over DDS on localhost."""
+"""The far side of a real `detector_node`: a camera, listeners and clients, over DDS."""
 
 import contextlib
 import itertools
@@ -116,7 +116,9 @@ class Rig(contextlib.ExitStack):
     def set(self, **values):
         """Set parameters, and return the reasons for any refusals."""
         items = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
-        response = self.call(SetParameters, "set_parameters", SetParameters.Request(parameters=items))
+        response = self.call(
+            SetParameters, "set_parameters", SetParameters.Request(parameters=items)
+        )
         return [result.reason for result in response.results if not result.successful]
 
     def transition(self, id_):

@@ -42,7 +42,9 @@ class Run:
     def __init__(self, found=None, topic="", **settings):
         self.out = {topic: [] for topic in OUTPUTS}
         detector = Scripted([CUP] if found is None else found)
-        self.pipeline = Pipeline(detector, StreamSettings(**settings), camera.TYPES, self._keep, topic)
+        self.pipeline = Pipeline(
+            detector, StreamSettings(**settings), camera.TYPES, self._keep, topic
+        )
 
     def _keep(self, topic, message):
         data = camera.STORE.serialize_cdr(message, OUTPUTS[topic])
@@ -78,7 +80,9 @@ def test_the_definitions_have_the_hashes_of_the_real_package(name, digest):
     assert camera.STORE.hash_rihs01(f"vision_msgs/msg/{name}") == f"RIHS01_{digest}"
 
 
-@pytest.mark.parametrize(("oriented", "box"), [(False, (100, 60, 0)), (True, (60, 100, math.pi / 2))])
+@pytest.mark.parametrize(
+    ("oriented", "box"), [(False, (100, 60, 0)), (True, (60, 100, math.pi / 2))]
+)
 def test_a_box_is_its_centre_and_full_extents(oriented, box):
     run = Run(oriented_boxes=oriented)
     run.image(1.5)
@@ -99,7 +103,9 @@ def test_the_anchor_and_the_turn_go_to_3d_and_tf():
     assert (pose.position.x, pose.position.y, pose.position.z) == pytest.approx((0.2, 0, 2))
     assert (shift.x, shift.y, shift.z) == pytest.approx((0.2, 0, 2))
     assert pose.orientation == frame.transform.rotation
-    assert (pose.orientation.z, pose.orientation.w) == pytest.approx((-math.sin(0.2), math.cos(0.2)))
+    assert (pose.orientation.z, pose.orientation.w) == pytest.approx(
+        (-math.sin(0.2), math.cos(0.2))
+    )
     assert (entry.bbox.size.x, entry.bbox.size.y) == pytest.approx((0.24, 0.4))
     assert (entry.id, frame.child_frame_id) == ("1", "left/cup_1")
 

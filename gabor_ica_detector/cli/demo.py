@@ -88,18 +88,24 @@ def _report(pictures: list[Picture], results: Results, seconds: float) -> float:
 
     for number in list(results)[::20]:
         for found, id_ in zip(*results[number], strict=True):
-            name, box = f"{found.label} {id_ and '#'}{id_}", " ".join(f"{x:4.0f}" for x in found.box)
+            name, box = (
+                f"{found.label} {id_ and '#'}{id_}",
+                " ".join(f"{x:4.0f}" for x in found.box),
+            )
             print(f"frame {number:3}  {name:11} score {found.score:.2f}  box {box}")
     hits = [
         any(
-            found.label == part.label and overlaps(np.array([found.box]), np.array([part.box])) > 0.5
+            found.label == part.label
+            and overlaps(np.array([found.box]), np.array([part.box])) > 0.5
             for found in detections
         )
         for number, (detections, _) in results.items()
         for part in pictures[number].annotations
     ]
     wrong = sum(len(detections) for detections, _ in results.values()) - sum(hits)
-    print(f"{len(results)} of {len(pictures)} frames answered, {len(results) / seconds:.1f} a second")
+    print(
+        f"{len(results)} of {len(pictures)} frames answered, {len(results) / seconds:.1f} a second"
+    )
     print(f"{sum(hits)} of {len(hits)} parts found, {wrong} false alarms")
     return sum(hits) / len(hits)
 

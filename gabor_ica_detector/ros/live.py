@@ -69,7 +69,9 @@ class LiveNode:
     def __enter__(self) -> LiveNode:
         with contextlib.ExitStack() as stack:
             self.session = stack.enter_context(contextlib.closing(Session("player", private=True)))
-            self.node = stack.enter_context(node_process(self.session, self._values, program=self._program))
+            self.node = stack.enter_context(
+                node_process(self.session, self._values, program=self._program)
+            )
             node = self.session.node
             raw, packed = (TYPES[name] for name in IMAGE_TYPES)
             image = (
@@ -87,7 +89,9 @@ class LiveNode:
             # The node's first report shows that it is active, and has found this subscriber.
             reports: deque[Any] = deque(maxlen=1)
             diagnostics = TYPES["diagnostic_msgs/msg/DiagnosticArray"]
-            node.create_subscription(diagnostics, "/diagnostics", lambda got: reports.append(got), 1)
+            node.create_subscription(
+                diagnostics, "/diagnostics", lambda got: reports.append(got), 1
+            )
             self._wait(
                 lambda: (
                     all(sender.get_subscription_count() for sender in senders)
@@ -106,7 +110,7 @@ class LiveNode:
         self._images.publish(from_bag(message))
 
     def play(self, frames: Iterable[Array], rate: float) -> Iterator[Answer]:
-        """Publish pixels `rate` times a second as a camera does, and yield the answers that come."""
+        """Publish pixels `rate` times a second, as a camera does, and yield the answers."""
         builder, start = Builder(TYPES), time.monotonic()
         unanswered: dict[int, int] = {}
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from gabor_ica_detector.formats.images import eight_bits
 from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.types import Array
 
@@ -172,12 +173,6 @@ def _view(message: Any, layout: _Layout) -> Array:
     sample = np.dtype((">" if message.is_bigendian else "<") + layout.sample)
     pixels = rows[:, : message.width * layout.channels * sample.itemsize].view(sample)
     return pixels.reshape(len(rows), -1, layout.channels) if layout.channels > 1 else pixels
-
-
-def eight_bits(pixels: Array) -> Array:
-    """Scale 16-bit pixels by the bits in use: cameras often fill only 10 or 12."""
-    bits = next(bits for bits in (8, 10, 12, 14, 16) if int(pixels.max()) < 2**bits)
-    return (pixels >> (bits - 8)).astype(np.uint8)
 
 
 def _convert(pixels: Array, conversion: int | None) -> Array:
