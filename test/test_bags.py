@@ -82,6 +82,20 @@ def test_an_sqlite_path_is_not_read_as_a_url(tmp_path):
     assert read(path) == (10, []) and [*tmp_path.iterdir()] == [path]
 
 
+@pytest.mark.parametrize("side", [35, 60])
+def test_a_long_database_that_lost_the_top_of_its_tree(tmp_path, side):
+    messages = [*camera([FRAMES[0, :side, :side]] * 1000)]
+    file = next(write_bag(tmp_path / "long", messages, "SQLITE3").glob("*.db3"))
+    content = file.read_bytes()
+    file.write_bytes(content[: len(content) // 4])
+    bag = Bag(file)
+    found = [(raw.time, raw.data) for raw in bag.messages([CAMERA])]
+    assert 230 < len(found) <= 250 and "cut short" in bag.problems[0]
+    assert found == [
+        (time, ROS2.serialize_cdr(one, IMAGE)) for _, time, one in messages[: len(found)]
+    ]
+
+
 def test_a_tail_of_zeros_ends_an_mcap_file(tmp_path):
     _, file = record(tmp_path, "MCAP", "NONE")
     content = file.read_bytes()

@@ -1,6 +1,7 @@
 """replay against a recorded run, against ground truth, and through the real node."""
 
 import dataclasses
+import json
 import math
 import os
 import shutil
@@ -83,6 +84,17 @@ def test_many_bags_have_a_record_each_and_a_bad_one_is_an_error(
     assert [case[0].tag for case in cases] == ["error", "system-out"]
     assert gabor_ica(*command, "--update").status == 2
     assert (tmp_path / "golden/a.jsonl").read_bytes() == before
+
+
+def test_the_real_node_gives_exactly_what_the_bag_runner_gives(replay, tmp_path):
+    pytest.importorskip("rclpy")
+    (params := tmp_path / "detector.yaml").write_text("/**: {ros__parameters: {tracking: true}}")
+    replay(golden := tmp_path / "golden.jsonl", "--update", "--params", params)
+    last = json.loads(golden.read_text().splitlines()[-1])["detections"]
+    assert last and all(found["id"] and found["position"] for found in last)
+    exact = "--min-overlap", 1, "--score-tolerance", 0, "--position-tolerance", 0
+    done = replay(golden, "--live", "--params", params, *exact)
+    assert done.status == 0 and "0 of 6 frames differ" in done.out, done
 
 
 def frame(*detections, ids=("1", "2"), **fields):

@@ -31,7 +31,9 @@ def label_table(library: LibraryContents) -> list[list[str]]:
 
 def facts(library: LibraryContents) -> list[str]:
     """Return lines on how the library was made."""
-    settings = [f"{name}={value}" for name, value in vars(library.settings).items() if value]
+    values = {name: value for name, value in vars(library.settings).items() if value}
+    values |= values.pop("options", {})
+    settings = [f"{name}={value}" for name, value in values.items()]
     plugins = [f"{name} ({package})" for name, package in library.packages.items()]
     size = sum(array.nbytes for array in library.arrays.values()) / 1e6
     return [

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gabor_ica_detector.matching.boxes import areas, intersections
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.types import Array, Box
@@ -16,13 +17,9 @@ IGNORED = -2
 
 def overlaps(boxes: Sequence[Box], others: Sequence[Box], crowd: Sequence[bool] = ()) -> Array:
     """Return intersection over union, (boxes, others). For a crowd it is over the box alone."""
-    first, second = np.reshape(boxes, (-1, 1, 4)), np.reshape(others, (1, -1, 4))
-    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(
-        first[..., :2], second[..., :2]
-    )
-    common = sides.clip(0).prod(axis=2)
-    area, other_area = ((b[..., 2:] - b[..., :2]).prod(axis=2) for b in (first, second))
-    union = np.where(crowd or False, area, area + other_area - common)
+    first, second = np.reshape(boxes, (-1, 4)), np.reshape(others, (-1, 4))
+    common, area = intersections(first, second), areas(first)[:, None]
+    union = np.where(crowd or False, area, area + areas(second) - common)
     return common / np.maximum(union, 1e-12)
 
 

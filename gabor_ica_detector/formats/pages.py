@@ -21,7 +21,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-
 th, td { padding: .25rem .7rem; border-bottom: 1px solid #8884; text-align: right; }
 .text { text-align: left; }
 .total tr:last-child { font-weight: bold; }
-.tiles { display: flex; flex-wrap: wrap; gap: 1rem; margin-top: .8rem; }
+.tiles { display: flex; flex-wrap: wrap; align-items: start; gap: 1rem; margin-top: .8rem; }
 figure { margin: 0; font-size: .85rem; display: table; }
 figcaption { display: table-caption; caption-side: bottom; }
 img, svg { display: block; max-width: calc(100vw - 2rem); }

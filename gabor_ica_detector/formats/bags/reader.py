@@ -15,12 +15,13 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from gabor_ica_detector.formats.bags import salvage
+from gabor_ica_detector.formats.bags.database import journals, scan_sqlite
 from gabor_ica_detector.formats.bags.layout import METADATA, series, storage_files, storage_kind
 from gabor_ica_detector.formats.bags.salvage import Raw
 from gabor_ica_detector.formats.reading import read_yaml, reading
 from gabor_ica_detector.model.errors import InputError
 
-_SCANNERS = {".mcap": salvage.scan_mcap, ".db3": salvage.scan_sqlite, ".bag": salvage.scan_ros1}
+_SCANNERS = {".mcap": salvage.scan_mcap, ".db3": scan_sqlite, ".bag": salvage.scan_ros1}
 _MAX_METADATA_BYTES = 16 * 2**20
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
@@ -125,7 +126,7 @@ class Bag:
                 plain = Path(stack.enter_context(tempfile.TemporaryDirectory()), file.stem)
                 with self._noting_damage(file):
                     salvage.unpack_file(file, plain)
-            if salvage.journals(plain):
+            if journals(plain):
                 self._note(f"{file} is cut short: it was not closed")
             # `rosbags` reads an SQLite path as a URL, and might open another file.
             elif storage_kind(plain) != ".db3" or not set("#?%") & set(str(plain)):

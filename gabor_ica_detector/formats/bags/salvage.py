@@ -8,14 +8,11 @@ from __future__ import annotations
 
 import bz2
 import io
-import shutil
-import sqlite3
 import struct
 import sys
-import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -100,34 +97,6 @@ def scan_ros1(path: Path) -> Iterator[Raw]:
                 seconds, nanoseconds = struct.unpack("<II", header["time"])
                 yield Raw(*connections[header["conn"]], seconds * 10**9 + nanoseconds, data)
     raise EOFError(_CUT)
-
-
-def scan_sqlite(path: Path) -> Iterator[Raw]:
-    """Yield the messages of a `.db3` file, with those that are still in its journal."""
-    with ExitStack() as stack:
-        address = f"{path.absolute().as_uri()}?immutable=1"
-        if logs := journals(path):  # SQLite merges them by writing, so it is given a copy.
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            for file in (path, *logs):
-                shutil.copyfile(file, folder / file.name)
-            address = (folder / path.name).as_uri()
-        database = stack.enter_context(closing(sqlite3.connect(address, uri=True)))
-        database.execute("PRAGMA writable_schema = ON")  # accepts a file that is too short
-        topics = {row[0]: row[1:] for row in database.execute("SELECT id, name, type FROM topics")}
-        # Row by row: a cursor reads one row ahead, and would lose the last whole message.
-        query = (
-            "SELECT id, topic_id, timestamp, data FROM messages WHERE id > ? ORDER BY id LIMIT 1"
-        )
-        last = -1
-        while row := database.execute(query, [last]).fetchone():
-            last, topic, time, data = row
-            yield Raw(topics[topic][0], topics[topic][1], time, data)
-
-
-def journals(path: Path) -> list[Path]:
-    """List what SQLite left beside a database that was not closed."""
-    beside = [path.with_name(path.name + ending) for ending in ("-wal", "-journal")]
-    return [file for file in beside if file.is_file() and file.stat().st_size]
 
 
 def _mcap_records(file: BinaryIO, in_chunk: bool = False) -> Iterator[tuple[int, BinaryIO]]:
