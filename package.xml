@@ -34,6 +34,7 @@
 
   <test_depend>launch_testing</test_depend>
   <test_depend>python3-hypothesis</test_depend>
+  <test_depend>python3-skimage</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -44,6 +44,8 @@ setup(
             "pycocotools",
             "pytest",
             "ruff",
+            "scikit-image",
+            "setuptools>=70.1",
             "types-PyYAML",
         ],
     },
@@ -53,6 +55,7 @@ setup(
             f"detector_node = {NAME}.ros.main:main",
         ],
         NAME: [
+            f"fourier = {NAME}.transforms.fourier",
             f"gabor = {NAME}.transforms.gabor",
             f"gaussian-derivative = {NAME}.transforms.gaussian_derivative",
             f"ica = {NAME}.compressors.ica",

@@ -21,14 +21,16 @@ class Pca:
         """Keep at most `components` directions, and none in which the samples do not vary."""
         from sklearn.decomposition import PCA  # slow to import, and detection does not need it
 
+        pca = PCA(min(components, *samples.shape), random_state=seed)
         with np.errstate(invalid="ignore"):
-            pca = PCA(min(components, *samples.shape), random_state=seed).fit(samples)
+            pca.fit(samples.astype(float))  # in float32, rounding would pass for variance
         variance = pca.explained_variance_
         kept = max(1, int((variance > NOISE_FLOOR * variance[0]).sum()))
         weights = pca.components_[:kept].T
         if self.whiten and variance[0] > 0:
             weights = weights / np.sqrt(variance[:kept])
-        return {"weights": weights, "bias": -pca.mean_ @ weights}
+        bias = -pca.mean_ @ weights
+        return {"weights": weights.astype(np.float32), "bias": bias.astype(np.float32)}
 
     def affine(self, state: Arrays) -> AffineMap:
         """Return the projection."""

@@ -1,8 +1,9 @@
 """All that a plugin imports."""
 
+from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.model.options import option
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.hooks import hookimpl
 from gabor_ica_detector.plugins.protocols import AffineMap, FilterBank
 
-__all__ = ["AffineMap", "Array", "Arrays", "FilterBank", "hookimpl", "option"]
+__all__ = ["AffineMap", "Array", "Arrays", "FilterBank", "SettingError", "hookimpl", "option"]

@@ -12,6 +12,7 @@ from typing import Literal, Protocol, runtime_checkable
 from gabor_ica_detector.model.types import Array, Arrays
 
 INTERFACE_VERSION = 1
+"""A plugin's module states, under this same name, the version that it is written for."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Example plugins for gabor_ica_detector."""

@@ -1,0 +1,12 @@
+from gabor_ica_example.edges import Edges
+from gabor_ica_example.prototypes import Prototypes
+
+from gabor_ica_detector.plugins.conformance import CompressorConformance, TransformConformance
+
+
+class TestEdges(TransformConformance):
+    plugin = Edges()
+
+
+class TestPrototypes(CompressorConformance):
+    plugin = Prototypes()

@@ -1,0 +1,117 @@
+"""Hold what a plugin returns to its protocol, and name the plugin when it falls short.
+
+The compiled kernels check no index, so nothing reaches them that has not passed here.
+"""
+
+from __future__ import annotations
+
+import traceback
+import typing
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gabor_ica_detector.model.errors import PluginError
+from gabor_ica_detector.model.types import Array, Arrays
+from gabor_ica_detector.plugins.protocols import AffineMap, FilterBank
+
+MOST_CHANNELS = 64
+LARGEST_FILTER = 65
+_COMBINATIONS = typing.get_args(typing.get_type_hints(FilterBank)["combine"])
+
+
+class _BreachError(Exception):
+    """What is wrong with a result. `blaming` adds whose it is."""
+
+
+@contextmanager
+def blaming(kind: str, name: str, step: str) -> Iterator[None]:
+    """Turn whatever goes wrong in one step of a plugin into one line that names it."""
+    try:
+        yield
+    except _BreachError as breach:
+        raise PluginError(f"the {kind} {name!r}: {step} returned {breach}") from None
+    except Exception as error:
+        raise PluginError(f"the {kind} {name!r}: {step} raised {summary(error)}") from error
+
+
+def summary(error: BaseException) -> str:
+    """An exception in one line, with the place where it was raised."""
+    text = " ".join(traceback.format_exception_only(error)[-1].split())
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{text} ({Path(place.filename).name}, line {place.lineno})"
+
+
+def checked_array(value: Any, shape: tuple[int | str, ...], what: str = "an array") -> Array:
+    """Return finite real numbers as float32. A word in `shape` stands for any length but 0."""
+    array = _numbers(value, what, "biuf")
+    if array.ndim != len(shape) or not all(
+        length > 0 if isinstance(wanted, str) else length == wanted
+        for length, wanted in zip(array.shape, shape, strict=True)
+    ):
+        raise _BreachError(f"{what} of shape {array.shape}, not ({', '.join(map(str, shape))})")
+    with np.errstate(over="ignore"):
+        return _finite(np.ascontiguousarray(array, np.float32), what)
+
+
+def checked_state(state: Any) -> Arrays:
+    """Return a copy of what `fit` gave, as a library can hold it."""
+    if not isinstance(state, Mapping) or not all(isinstance(key, str) for key in state):
+        raise _BreachError(f"a {type(state).__name__}, not a dict of arrays by name")
+    return {
+        key: _finite(_numbers(value, repr(key), "biufc").copy("K"), repr(key))
+        for key, value in state.items()
+    }
+
+
+def checked_bank(bank: Any) -> FilterBank:
+    """Return a bank whose filters are an array of floating-point numbers."""
+    if not isinstance(bank, FilterBank):
+        raise _BreachError(f"a {type(bank).__name__}, not a FilterBank")
+    filters = _numbers(bank.filters, "filters", "biufc")
+    side = filters.shape[-1] if filters.ndim else 0
+    for part in (filters.real, filters.imag):
+        checked_array(part, ("channels", side, side), "filters")
+    if side % 2 == 0 or side > LARGEST_FILTER:
+        raise _BreachError(f"filters of side {side}, not an odd one up to {LARGEST_FILTER}")
+    check_count(len(filters), MOST_CHANNELS, "channels")
+    if not filters.any():
+        raise _BreachError("filters that are all zero")
+    if bank.combine not in _COMBINATIONS:
+        raise _BreachError(f"combine={bank.combine!r}, not one of {', '.join(_COMBINATIONS)}")
+    if bank.combine != "magnitude" and filters.imag.any():
+        raise _BreachError(f"complex filters with combine={bank.combine!r}, not 'magnitude'")
+    return FilterBank(filters * 1.0, bank.combine)
+
+
+def checked_map(affine: Any, features: int | str) -> AffineMap:
+    """Return a map that takes `features` numbers."""
+    if not isinstance(affine, AffineMap):
+        raise _BreachError(f"a {type(affine).__name__}, not an AffineMap")
+    weights = checked_array(affine.weights, (features, "components"), "weights")
+    return AffineMap(weights, checked_array(affine.bias, weights.shape[1:], "a bias"))
+
+
+def check_count(count: int, most: int, what: str) -> None:
+    """Refuse too many channels or components."""
+    if count > most:
+        raise _BreachError(f"{count} {what}, not at most {most}")
+
+
+def _numbers(value: Any, what: str, kinds: str) -> Array:
+    array = np.asarray(value)
+    if array.dtype.kind not in kinds:
+        found = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
+        raise _BreachError(
+            f"{what} of type {found}, not {'numbers' if 'c' in kinds else 'real numbers'}"
+        )
+    return array
+
+
+def _finite(array: Array, what: str) -> Array:
+    if not np.isfinite(array).all():
+        raise _BreachError(f"{what} with NaN or infinity")
+    return array
