@@ -3,9 +3,13 @@
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
+from recorded import ROS2, image, stamp
 
 from gabor_ica_detector.formats.sources import read_pictures
 
@@ -48,6 +52,32 @@ def test_another_frame_of_the_same_name_replaces_nothing(gabor_ica, objects_fold
             "5,5,90,90",
         )
     assert sorted(marks(picture)[0][0] for picture in read_pictures(tmp_path)) == ["board", "gear"]
+
+
+def test_a_live_topic(gabor_ica, frames, tmp_path, monkeypatch):
+    pytest.importorskip("rclpy")
+    from gabor_ica_detector.ros.conversion import TYPES, from_bag
+    from gabor_ica_detector.ros.session import Session
+
+    with closing(Session("camera", private=True)) as session, ThreadPoolExecutor() as pool:
+        for name, value in session.environment.items():
+            monkeypatch.setenv(name, value)
+        camera = session.node.create_publisher(TYPES["sensor_msgs/msg/Image"], "image", 1)
+        mark = "--label", "nut", "--box", "10,20,110,90"
+        stop = threading.Event()
+
+        def publish():
+            while not stop.wait(0.1):
+                camera.publish(from_bag(image(ROS2, 0, frames[0].pixels)))
+
+        pool.submit(publish)
+        try:
+            done = gabor_ica("capture", "--topic", camera.topic_name, "-o", tmp_path, *mark)
+        finally:
+            stop.set()
+    [picture] = read_pictures(tmp_path)
+    assert done.status == 0 and picture.name.endswith(f"_image-{stamp(0)}.png")
+    assert np.array_equal(picture.pixels, frames[0].pixels)
 
 
 def test_with_no_display_it_says_so(gabor_ica, bag_path, tmp_path, monkeypatch):

@@ -214,6 +214,15 @@ def test_a_renamed_pair_is_not_matched_by_the_stale_name_inside(tmp_path, caplog
     assert "without Pascal VOC annotations" in caplog.text
 
 
+def test_too_many_views_are_refused_for_teaching_but_not_for_scoring(tmp_path, monkeypatch):
+    monkeypatch.setattr("gabor_ica_detector.formats.sources.MAX_VIEWS", 0)
+    write_image(tmp_path / "objects/nut/a.png", PIXELS)
+    for source in (coco(tmp_path), tmp_path / "objects"):
+        assert len(read_pictures(source, masks=False)) == 1
+        with pytest.raises(InputError, match="limit of 0 views"):
+            read_pictures(source)
+
+
 def test_two_kinds_in_one_folder_are_not_guessed_between(tmp_path):
     coco(tmp_path)
     voc(tmp_path)

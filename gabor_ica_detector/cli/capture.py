@@ -98,6 +98,7 @@ def _frames(
     every = _EVERY.convert(arguments.every or (1 if each else _EVERY.default))
     once = arguments.box and not (wanted or arguments.every)
     count = _COUNT.convert(arguments.count) if arguments.count else 1 if once else None
+    count = count if arguments.source or arguments.box else None
     if arguments.source:
         frames = named_frames(arguments.source, arguments.topic, problems)
     else:

@@ -61,9 +61,12 @@ def read_layers(
             raise InputError(f"{path} has floating-point pixels: save it with 8 or 16 bits")
         deep_colour = file.format == "PNG" and ";16" in str(file.tile)
         image.load()
+        # Pillow turns a TIFF as it loads it.
+        exif = Image.Exif() if file.format == "TIFF" else image.getexif()
         if deep_colour or image.mode.startswith("I"):
             image = _eight_bit_image(image, content or Path(path).read_bytes())
-        if upright and image.getexif().get(_EXIF_ORIENTATION, 1) != 1:
+            image.info["exif"] = exif.tobytes()
+        if upright and exif.get(_EXIF_ORIENTATION, 1) != 1:
             image = ImageOps.exif_transpose(image)
         if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
             layers = np.asarray(image.convert("RGBA"))
@@ -77,6 +80,8 @@ def image_size(
 ) -> tuple[int, int]:
     """Return the width and height that `read_image` will give, from the header alone."""
     with _opened(Path(path), content) as image:
+        if image.format == "TIFF" and image.getexif().get(_EXIF_ORIENTATION) in _QUARTER_TURNS:
+            image.load()
         width, height = image.size
         # Pillow decodes a whole PNG to look for EXIF data that its header lacks.
         tagged = upright and "exif" in image.info
@@ -130,5 +135,4 @@ def _eight_bit_image(image: Image.Image, content: bytes) -> Image.Image:
     result = Image.fromarray(eight_bits(colours))
     if alpha is not None:
         result.putalpha(alpha)
-    result.info["exif"] = image.getexif().tobytes()
     return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,13 +13,15 @@ from gabor_ica_detector.formats.annotations import splits, yolo
 from gabor_ica_detector.formats.annotations.coco import read_coco
 from gabor_ica_detector.formats.annotations.folders import BarePicture, read_folders
 from gabor_ica_detector.formats.annotations.labelme import read_labelme
-from gabor_ica_detector.formats.annotations.records import Record, warn
+from gabor_ica_detector.formats.annotations.records import Record, check_count, warn
 from gabor_ica_detector.formats.annotations.scenes import Scene, check_records
 from gabor_ica_detector.formats.annotations.voc import parse_xml, read_voc
 from gabor_ica_detector.formats.images import is_image
 from gabor_ica_detector.formats.reading import descendants, read_json, reading
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.picture import Picture
+
+MAX_VIEWS = 20_000
 
 _COCO, _LABELME, _VOC, _YOLO = "COCO", "LabelMe", "Pascal VOC", "YOLO"
 _EXPECTED = "LABEL/PICTURE folders, or COCO, YOLO, Pascal VOC or LabelMe annotations"
@@ -43,15 +46,19 @@ class Pictures:
 def read_pictures(source: str | Path, masks: bool = True, split: str = "train") -> Pictures:
     """Check an annotation file or a folder against its pictures' headers, and return the pictures.
 
-    Of a data set in parts, `split` chooses `train` or `val`. Without `masks`, outlines are not
-    drawn.
+    Of a data set in parts, `split` chooses `train` or `val`. Without `masks`, as for scoring,
+    outlines are not drawn and there may be more than MAX_VIEWS objects.
     """
-    source = Path(source)
+    source, most_objects = Path(source), MAX_VIEWS if masks else math.inf
     with reading(source, "a source of labelled pictures"):
         source.stat()
-        records = _read_folder(source, split) if source.is_dir() else _read_file(source, split)
+        files = descendants(source) if source.is_dir() else []
+        records = (
+            _read_folder(source, files, split) if source.is_dir() else _read_file(source, split)
+        )
         if records is None:
-            return Pictures(read_folders(source))
+            return Pictures(read_folders(source, files, most_objects))
+        check_count(source, sum(len(record.shapes) for record in records), most_objects)
         if not records:
             raise InputError(f"{source} has no pictures")
         return Pictures(check_records(records, source if source.is_dir() else source.parent, masks))
@@ -71,9 +78,8 @@ def _read_file(file: Path, split: str) -> list[Record]:
     raise InputError(f"{file} is no source of labelled pictures: give {_EXPECTED}")
 
 
-def _read_folder(folder: Path, split: str) -> list[Record] | None:
+def _read_folder(folder: Path, files: list[Path], split: str) -> list[Record] | None:
     """Read the annotations under a folder, or return None if it has none."""
-    files = descendants(folder)
     kinds: dict[str, list[Path]] = {}
     for file in files:
         if kind := _kind(file):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import cv2
 import numpy as np
 
 from gabor_ica_detector.formats.annotations.locating import fold
-from gabor_ica_detector.formats.annotations.records import label_text, numbers, warn
+from gabor_ica_detector.formats.annotations.records import check_count, label_text, numbers, warn
 from gabor_ica_detector.formats.images import image_size, is_image, read_layers
 from gabor_ica_detector.formats.reading import children, descendants, read_text, reading
 from gabor_ica_detector.model.errors import InputError
@@ -44,8 +45,10 @@ class BarePicture:
         return Picture(self.name, pixels, (Annotation(self.label, box, mask, self.anchor),), False)
 
 
-def read_folders(root: Path) -> list[BarePicture]:
-    """List the pictures of each label's folder, with those in folders below it."""
+def read_folders(root: Path, files: Sequence[Path], most: float) -> list[BarePicture]:
+    """List the pictures of each label's folder, with those below it. `files` is all in `root`."""
+    views = [path for path in files if is_image(path) and not fold(path.name).endswith(MASK_ENDING)]
+    check_count(root, len(views), most)
     pictures: list[BarePicture] = []
     loose, empty = [], []
     for path in children(root):

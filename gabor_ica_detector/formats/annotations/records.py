@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array, Box, Point
 
 logger = logging.getLogger(__name__)
@@ -83,6 +84,12 @@ def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
     """Return a picture's size as a file states it. Tools write 0 or -1 when they do not know."""
     width, height = numbers([width or 0, height or 0])
     return (math.floor(width), math.floor(height)) if min(width, height) > 0 else None
+
+
+def check_count(source: Path, objects: int, most: float) -> None:
+    """Refuse more objects than can be taught."""
+    if objects > most:
+        raise InputError(f"{source} has more than the limit of {most:,} views to teach")
 
 
 def warn(problem: str, names: Sequence[object]) -> None:
