@@ -49,6 +49,11 @@ def test_copies_that_pass_each_other_keep_their_ids():
     assert track(frames)[-1] == {"1": 280, "2": 20}
 
 
+def test_an_object_boxed_twice_for_a_moment_keeps_its_old_id():
+    frames = [[at(0)]] * 30 + [[at(0), at(8)]] * 2 + [[at(8)]] * 2
+    assert track(frames)[-2:] == [{"1": 8}] * 2
+
+
 def test_another_label_in_the_same_place_is_another_object():
     assert track([[at(0)]] * 2 + [[at(0, label="can")]] * 2)[-1] == {"2": 0}
 

@@ -30,7 +30,7 @@ class Session:
 
     def __init__(self, name: str, private: bool = False) -> None:
         """A `private` session is on localhost, in a domain and namespace that nothing else uses."""
-        self.environment = _private_environment() if private else {}
+        self.environment = private_environment() if private else {}
         """What another process needs to join it."""
         self.namespace = f"/run_{secrets.token_hex(4)}" if private else ""
         self._context = rclpy.Context()
@@ -127,7 +127,8 @@ _Quoting.add_representer(
 )
 
 
-def _private_environment() -> dict[str, str]:
+def private_environment() -> dict[str, str]:
+    """Return the variables that keep ROS on localhost, in a domain picked at random."""
     # Higher domains use ports that Linux hands out to other programs.
     domains = [str(n) for n in range(1, 101) if str(n) != os.environ.get("ROS_DOMAIN_ID")]
     humble = {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}

@@ -18,6 +18,9 @@ from gabor_ica_detector.stream.settings import StreamSettings
 # to be close, so that a track cannot wander off over clutter.
 _REACH = 1.0
 _WEAK_REACH = 0.3
+# A young track must be this much nearer to win a detection, so that an object that is boxed twice
+# for a moment keeps its old id.
+_NEWCOMER = 0.5
 _VELOCITY_SECONDS = 0.1
 """The time over which velocity is averaged."""
 
@@ -38,6 +41,8 @@ class _Track:
 
     def distance(self, found: Detection) -> float:
         """In object sizes, from the nearest place between the last and the predicted one."""
+        if found.label != self.last.label:
+            return math.inf
         (x0, y0, old_size), (x, y, size) = _circle(self.last.box), _circle(found.box)
         dx, dy = self.shift()
         along = ((x - x0) * dx + (y - y0) * dy) / (dx * dx + dy * dy or 1.0)
@@ -97,13 +102,17 @@ class Tracker:
         self._tracks = [track for track in self._tracks if track.id or not track.unseen]
         self._tracks += [_Track(found) for found in strong]
 
-        shown = []
         for track in self._tracks:
             if not track.id and track.hits >= settings.track_confirm:
                 self._issued += 1
                 track.id = str(self._issued)
-            if track.id and track.unseen <= settings.track_hold:
-                shown.append(track)
+        seen = [track for track in self._tracks if track.id and not track.unseen]
+        shown = seen + [
+            track
+            for track in self._tracks
+            if 0 < track.unseen <= settings.track_hold
+            and not any(track.distance(other.last) < _NEWCOMER for other in seen)
+        ]
         shown.sort(key=lambda track: -track.last.score)
         reported = [_predicted(track) if track.unseen else track.last for track in shown]
         return reported, [track.id for track in shown]
@@ -112,11 +121,11 @@ class Tracker:
 def _match(tracks: list[_Track], detections: list[Detection], reach: float) -> list[Detection]:
     """Continue the tracks not yet seen in this frame, and return the detections left over."""
     pairs = sorted(
-        (distance, row, column)
+        (distance + _NEWCOMER / math.sqrt(track.hits), row, column)
         for row, track in enumerate(tracks)
         if track.unseen
         for column, found in enumerate(detections)
-        if found.label == track.last.label and (distance := track.distance(found)) <= reach
+        if (distance := track.distance(found)) <= reach
     )
     left = dict(enumerate(detections))
     for _, row, column in pairs:
