@@ -4,7 +4,7 @@ from pathlib import Path
 
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
-from launch.substitutions import PathJoinSubstitution
+from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.substitutions import FindPackageShare
@@ -18,11 +18,12 @@ TOPICS = {
 }
 # An empty argument leaves the parameter as the file has it.
 PARAMETERS = {
-    "library": "library file made by `gabor-ica teach`",
-    "transport": "raw or compressed",
-    "min_score": "lowest score to report, from 0 to 1",
-    "tracking": "true to give each object an id",
-    "allow_teaching": "true to take labelled boxes on ~/teach",
+    "library": (str, "library file made by `gabor-ica teach`"),
+    "transport": (str, "raw or compressed"),
+    "min_score": (float, "lowest score to report, from 0 to 1"),
+    "tracking": (bool, "true to give each object an id"),
+    "allow_teaching": (bool, "true to take labelled boxes on ~/teach"),
+    "use_sim_time": (bool, "true to follow /clock"),
 }
 
 
@@ -31,12 +32,12 @@ def detector(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
     if not Path(given["params_file"]).is_file():  # launch_ros would only warn, and go on.
         raise ValueError(f"params_file {given['params_file']} is not a file")
-    # The node reads these from text, so a file named `1.0` stays a name.
+    # ROS lets a value override the file's only if it has the same type.
     overrides = {
-        name: ParameterValue(given[name], value_type=str) for name in PARAMETERS if given[name]
+        name: ParameterValue(LaunchConfiguration(name), value_type=kind)
+        for name, (kind, _) in PARAMETERS.items()
+        if given[name]
     }
-    if given["use_sim_time"]:
-        overrides["use_sim_time"] = given["use_sim_time"].lower() == "true"
     node = Node(
         package=PACKAGE,
         executable="detector_node",
@@ -52,11 +53,10 @@ def generate_launch_description() -> LaunchDescription:
     """Declare the arguments, and start the node."""
     defaults = PathJoinSubstitution([FindPackageShare(PACKAGE), "config", "detector.yaml"])
     arguments = [
-        *((name, "", f"{words}; empty: as in params_file") for name, words in PARAMETERS.items()),
+        *((name, "", f"{words}; empty: as in the file") for name, (_, words) in PARAMETERS.items()),
         *((name, name, words) for name, words in TOPICS.items()),
         ("params_file", defaults, "YAML file of the node's parameters"),
         ("namespace", "", "namespace of the node and its topics"),
-        ("use_sim_time", "", "true to follow /clock"),
     ]
     return LaunchDescription(
         [

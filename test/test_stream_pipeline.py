@@ -184,6 +184,15 @@ def test_tracking_keeps_a_fading_object_and_places_no_predicted_box():
     assert len(run.ranges()) == 3
 
 
+@pytest.mark.parametrize("seconds", [0, 2e9])
+def test_a_bad_frame_with_a_wild_stamp_ends_no_track(seconds):
+    run = Run(tracking=True)
+    run.image(1.0), run.image(1.1)
+    with pytest.raises(InputError):
+        run.pipeline.on_image(camera.compressed(b"junk", "jpeg", seconds))
+    assert run.image(1.2).ids == ["1"]
+
+
 def test_boxes_are_joined_to_the_frame_of_their_stamp_while_it_is_kept():
     run, recent = Run(), RecentFrames(megabytes=2)
     for second in (1, 2, 3):

@@ -15,6 +15,7 @@ from gabor_ica_detector.ros.health import FrameStatistics, QuietLog, reason_of
 from gabor_ica_detector.ros.inputs import Input, explain_silence
 from gabor_ica_detector.ros.outputs import Outputs
 from gabor_ica_detector.ros.worker import NewestWorker
+from gabor_ica_detector.stream.locating import KEPT
 from gabor_ica_detector.stream.messages import stamp_of
 from gabor_ica_detector.stream.pipeline import Pipeline
 from gabor_ica_detector.stream.settings import Parameters
@@ -45,7 +46,7 @@ class Feed:
         self._worker = NewestWorker(self._search)
         self._image = Input(node, *image, self._on_image, wiring.reliability)
         self._inputs = [
-            Input(node, *depth, self.pipeline.on_depth, wiring.reliability),
+            Input(node, *depth, self.pipeline.on_depth, wiring.reliability, KEPT),
             Input(node, *info, self.pipeline.on_camera_info, wiring.reliability, 1, latched=True),
             self._image,
         ]

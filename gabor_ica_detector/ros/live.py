@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import time
 from collections import deque
@@ -17,17 +18,18 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.ros.conversion import TYPES, from_bag, image_message
 from gabor_ica_detector.ros.inputs import IMAGE_TYPES, Input, explain_silence
 from gabor_ica_detector.ros.session import PROGRAM, Session, node_process
-from gabor_ica_detector.stream.locating import named_rectified
+from gabor_ica_detector.stream.intake import Intake
+from gabor_ica_detector.stream.locating import Locator, named_rectified
 from gabor_ica_detector.stream.messages import OUTPUTS, Builder, Frame, read_detections, stamp_of
 from gabor_ica_detector.stream.pipeline import Publish
 from gabor_ica_detector.stream.pixels import decode_image
 from gabor_ica_detector.stream.settings import Parameters
-from gabor_ica_detector.stream.timing import SECOND, FrameClock
+from gabor_ica_detector.stream.timing import SECOND
 
 _START_SECONDS = 600.0
 """The first start on a small computer compiles for minutes."""
 _ANSWER_SECONDS = 60.0
-_LINGER_SECONDS = 0.5
+_END_OF_TIME = (2**31 - 1) * SECOND
 
 
 class Answer(NamedTuple):
@@ -60,11 +62,17 @@ class LiveNode:
             self._values["geometry"] = "rectified" if named_rectified(topic) else "raw"
         self._publish = publish or (lambda topic, message: None)
         self._program = program
-        self._clock = FrameClock()
+        self._intake = Intake()
         self._answers: deque[tuple[int, Any]] = deque()
-        self._calibrated = False
-        self.problem = ""
-        """Why the node gives no 3D result, if it has said."""
+        # The node's pairing is followed here too, to know which 3D results to wait for.
+        self._locator = Locator(topic)
+        self._places_due = 0
+        self._last_depth: Any = None
+
+    @property
+    def problem(self) -> str:
+        """Why frames get no 3D result although depth or a plane is given, or else empty."""
+        return self._locator.problem
 
     def __enter__(self) -> LiveNode:
         with contextlib.ExitStack() as stack:
@@ -92,9 +100,11 @@ class LiveNode:
             node.create_subscription(
                 diagnostics, "/diagnostics", lambda got: reports.append(got), 1
             )
+            outputs = [node.resolve_topic_name(topic) for topic in OUTPUTS]
             self._wait(
                 lambda: (
                     all(sender.get_subscription_count() for sender in senders)
+                    and all(map(node.count_publishers, outputs))
                     and any(len(report.status) > 1 for report in reports)
                 ),
                 _START_SECONDS,
@@ -134,35 +144,50 @@ class LiveNode:
 
     def on_image(self, message: Any) -> Frame | None:
         """Send an image and return the node's answer, or None if `max_rate` passes it over."""
-        stamp = stamp_of(message)
-        if self._clock.advance(stamp, self._stream.max_rate) is None:
+        if (admitted := self._intake.admit(message, self._stream)) is None:
             return None
-        pixels = decode_image(message, self._stream.decoder)
+        stamp, pixels = stamp_of(message), admitted.pixels
+        if admitted.restarted:
+            self._locator.restart(stamp)
         self.send(message)
         self._wait(lambda: bool(self._answers), _ANSWER_SECONDS)
         detections, ids = read_detections(self._answers.pop()[1])
         size = pixels.shape[1], pixels.shape[0]
-        return Frame(stamp, message.header.frame_id, size, detections, ids, pixels)
+        frame = Frame(stamp, message.header.frame_id, size, detections, ids, pixels)
+        self._locator.add_frame(frame)
+        self._await_places()
+        return frame
 
     def on_depth(self, message: Any) -> None:
         """Send a depth image."""
+        self._last_depth = message
         self._depths.publish(from_bag(message))
+        self._locator.add_depth(message)
+        self._await_places()
 
     def on_camera_info(self, message: Any) -> None:
         """Send a calibration."""
         self._infos.publish(from_bag(message))
-        self._calibrated = True
+        self._locator.add_info(message)
+        self._await_places()
 
     def finish(self) -> None:
-        """Give the last 3D results time to come."""
-        if self._calibrated:
-            self.session.spin_for(_LINGER_SECONDS)
-        said = [line for line in self.node.log.splitlines() if "no 3D: " in line]
-        self.problem = said[-1].partition("no 3D: ")[2] if said else ""
+        """Have the node place the frames that still wait for depth."""
+        if self._last_depth is not None:
+            # It cannot know that the stream has ended, but it can see that no nearer depth is due.
+            late = copy.copy(from_bag(self._last_depth))
+            late.header = Builder(TYPES).header(_END_OF_TIME, late.header.frame_id)
+            self.on_depth(late)
+
+    def _await_places(self) -> None:
+        self._places_due += sum(1 for _ in self._locator.ready(self._stream))
+        self._wait(lambda: self._places_due <= 0, _ANSWER_SECONDS)
 
     def _receive(self, topic: str, message: Any) -> None:
         if topic == "detections":
             self._answers.append((time.time_ns(), message))
+        elif topic == "detections_3d":
+            self._places_due -= 1
         self._publish(topic, message)
 
     def _wait(self, done: Callable[[], bool], seconds: float) -> None:

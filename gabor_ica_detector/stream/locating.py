@@ -15,7 +15,7 @@ from gabor_ica_detector.stream.placing import Placed, anchor_range, place
 from gabor_ica_detector.stream.settings import StreamSettings
 from gabor_ica_detector.stream.timing import SECOND
 
-_KEPT = 16
+KEPT = 16
 """How many depth images are kept, and how many frames may wait for one."""
 _SIMULTANEOUS = SECOND // 500
 _RESTART = SECOND // 2
@@ -37,8 +37,8 @@ class Locator:
         """Why the last frame got no 3D result, if 3D seems wanted."""
         self._named_rectified = named_rectified(topic)
         self._info: Any = None
-        self._depths: deque[Any] = deque(maxlen=_KEPT)
-        self._waiting: deque[Frame] = deque(maxlen=_KEPT)
+        self._depths: deque[Any] = deque(maxlen=KEPT)
+        self._waiting: deque[Frame] = deque(maxlen=KEPT)
 
     def add_info(self, message: Any) -> None:
         """Take a `CameraInfo`, whatever its stamp."""
@@ -74,7 +74,7 @@ class Locator:
         while self._waiting:
             frame = self._waiting[0]
             if not (settings.table_plane or final or self._has_depth_for(frame)):
-                if len(self._waiting) == _KEPT:
+                if len(self._waiting) == KEPT:
                     self.problem = "depth has stopped, or its stamps are behind the images'"
                 return
             self._waiting.popleft()

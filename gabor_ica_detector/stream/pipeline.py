@@ -11,11 +11,11 @@ import numpy as np
 
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.stream.intake import Intake
 from gabor_ica_detector.stream.locating import Locator
 from gabor_ica_detector.stream.messages import Builder, Frame, stamp_of
-from gabor_ica_detector.stream.pixels import decode_image, load_bridge
+from gabor_ica_detector.stream.pixels import load_bridge
 from gabor_ica_detector.stream.settings import StreamSettings
-from gabor_ica_detector.stream.timing import FrameClock
 from gabor_ica_detector.stream.tracking import Tracker
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Pipeline:
         """`types` maps message names to classes, and `topic` is the name of the image topic."""
         self._builder = Builder(types)
         self._publish = publish
-        self._clock = FrameClock()
+        self._intake = Intake()
         self._tracker = Tracker()
         self._locator = Locator(topic)
         self._locator_lock = threading.Lock()
@@ -81,14 +81,13 @@ class Pipeline:
         A frame that cannot be decoded raises InputError, and harms no later one.
         """
         setup, stamp = self._setup, stamp_of(message)
-        if self._clock.jumped_back(stamp):
+        if (admitted := self._intake.admit(message, setup.settings)) is None:
+            return None
+        pixels, elapsed, restarted = admitted
+        if restarted:
             self._tracker = Tracker()
             with self._locator_lock:
                 self._locator.restart(stamp)
-        elapsed = self._clock.advance(stamp, setup.settings.max_rate)
-        if elapsed is None:
-            return None
-        pixels = decode_image(message, setup.settings.decoder)
         detections, ids = self._search(pixels, elapsed, setup)
         size = pixels.shape[1], pixels.shape[0]
         frame = Frame(stamp, message.header.frame_id, size, detections, ids, pixels)

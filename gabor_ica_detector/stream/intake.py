@@ -1,0 +1,39 @@
+"""Decides which images are searched, and decodes only those."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, NamedTuple
+
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.stream.messages import stamp_of
+from gabor_ica_detector.stream.pixels import decode_image
+from gabor_ica_detector.stream.settings import StreamSettings
+from gabor_ica_detector.stream.timing import FrameClock
+
+
+class Admitted(NamedTuple):
+    """An image to search."""
+
+    pixels: Array
+    elapsed: float
+    """Seconds since the last one."""
+    restarted: bool
+    """Whether time has jumped back."""
+
+
+class Intake:
+    """The start of a stream's way through a pipeline."""
+
+    def __init__(self) -> None:
+        self._clock = FrameClock()
+
+    def admit(self, message: Any, settings: StreamSettings) -> Admitted | None:
+        """Return None if `max_rate` passes the image over, or raise InputError if it is bad."""
+        # A bad frame's stamp is not to be trusted either, so it leaves the clock as it was.
+        stamp, clock = stamp_of(message), copy.copy(self._clock)
+        restarted, admitted = clock.jumped_back(stamp), None
+        if (elapsed := clock.advance(stamp, settings.max_rate)) is not None:
+            admitted = Admitted(decode_image(message, settings.decoder), elapsed, restarted)
+        self._clock = clock
+        return admitted
