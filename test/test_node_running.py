@@ -10,6 +10,7 @@ from node_rig import BEST_EFFORT, LATCHED, NODE, Rig, boxes
 from rcl_interfaces.srv import DescribeParameters
 from std_srvs.srv import Trigger
 
+from gabor_ica_detector.matching.boxes import overlaps
 from gabor_ica_detector.stream.messages import OUTPUTS, read_detections, stamp_of
 from gabor_ica_detector.stream.pixels import decode_image
 from gabor_ica_detector.stream.settings import OPTIONS, Parameters
@@ -45,16 +46,13 @@ def test_a_frame_with_nothing_in_it_is_answered_too(rig):
     assert rig.ask(rig.image(np.zeros((1, 1, 3), np.uint8))) == []
 
 
-def test_every_encoding_gives_the_same_boxes(rig, frames):
-    def by_label(encoding):
-        found = rig.ask(rig.image(frames[0].pixels, encoding))
-        return {entry.label: entry.box for entry in reversed(found)}
-
-    expected = by_label("bgr8")
+def test_every_encoding_gives_the_same_objects(rig, frames):
     for encoding in camera.COLOUR_ENCODINGS:
-        found = by_label(encoding)
+        best = {
+            entry.label: entry.box for entry in rig.ask(rig.image(frames[0].pixels, encoding))[::-1]
+        }
         for part in frames[0].annotations:
-            assert found[part.label] == pytest.approx(expected[part.label], abs=6), encoding
+            assert overlaps(np.array([best[part.label]]), np.array([part.box])) > 0.6, encoding
 
 
 def test_bad_frames_are_skipped_counted_and_logged_once(rig, frames):
@@ -108,7 +106,6 @@ def test_parameters_are_described_and_a_misspelt_one_is_named(rig):
     assert all(entry.description for entry in described.values())
     assert described["min_score"].floating_point_range[0].to_value == 1
     assert described["allow_teaching"].read_only
-    assert described["labels"].type != 5  # not a byte array
     assert "unknown parameter 'min_scor': did you mean 'min_score'?" in rig.log
 
 

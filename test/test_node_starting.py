@@ -7,6 +7,8 @@ import camera_messages as camera
 import numpy as np
 import pytest
 from node_rig import BEST_EFFORT, LIMIT, Rig, boxes
+from rcl_interfaces.msg import ParameterType
+from rcl_interfaces.srv import GetParameterTypes
 from sensor_msgs.msg import CompressedImage, Image
 
 from gabor_ica_detector.model.errors import DetectorError
@@ -34,6 +36,12 @@ def stops_quietly(node, number):
 def test_the_lifecycle_by_hand(rig, library_path, frames, tmp_path):
     node = rig.start(tmp_path / "missing.gica", autostart=False, min_score=1)
     assert rig.state() == "unconfigured"
+    request = GetParameterTypes.Request(names=["min_score", "labels", "roi"])
+    assert list(rig.call(GetParameterTypes, "get_parameter_types", request).types) == [
+        ParameterType.PARAMETER_DOUBLE,
+        ParameterType.PARAMETER_STRING_ARRAY,
+        ParameterType.PARAMETER_DOUBLE_ARRAY,
+    ]
     assert not rig.transition(ACTIVATE)
     assert not rig.transition(CONFIGURE)
     assert "missing.gica: No such file" in rig.log
