@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -80,7 +80,10 @@ class Detector:
             label: settings.label_min_scores.get(label, settings.min_score)
             for label in settings.labels or labels
         }
-        self._search = functools.lru_cache(8)(SizeRanges(self.library, settings).search)
+        ranges, least = SizeRanges(self.library, settings), min(self._min_scores.values())
+        self._search = functools.lru_cache(8)(
+            lambda side: replace(ranges.search(side), least_score=least)
+        )
         self._workers = Workers(settings.threads)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
@@ -11,7 +12,9 @@ from gabor_ica_detector.matching.affine import UNBOUNDED, Layer, pack
 from gabor_ica_detector.matching.compiled import kernel
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.model.types import Array, Arrays
+from gabor_ica_detector.tune import T
 
+LONGEST_AXIS = 200
 SHARDS = 2  # a batch is always split the same way, so the result is that of any thread count
 
 
@@ -81,35 +84,95 @@ def sigmoid(logits: Array) -> Array:
 
 
 class Descent:
-    """Adam with weight decay, on a rate that warms up and then falls to zero over `steps`."""
+    """Shampoo (Gupta, Koren and Singer, 2018), on a rate that warms up and falls to zero.
+
+    Each step is the running mean of the gradient, whitened along every axis of its array. That
+    needs far fewer steps than Adam, and a step's size is simply the rate.
+    """
 
     def __init__(self, parameters: list[Array], steps: int, rate: float, decay: float) -> None:
-        self._parameters, self._steps, self._rate, self._decay = parameters, steps, rate, decay
-        self._moments = [np.zeros((2, array.size), np.float32) for array in parameters]
+        self._steps, self._rate, self._decay = steps, rate, decay
+        self._movers = sorted(
+            map(_Mover, parameters, range(len(parameters))), key=lambda mover: -mover.size
+        )
         self._done = 0
 
     def step(self, slopes: Callable[[Array], list[Array]], rows: Array, workers: Workers) -> None:
         """Move the parameters against `slopes(rows)`, the gradient of the rows' summed loss."""
         first, second = workers.map(slopes, np.array_split(rows, SHARDS))
+        share = (self._done + 1) / (self._steps + 1)
+        rate = self._rate * min(share / 0.02, 1, max(1 - share, 0) / 0.8)
+        workers.map(
+            lambda mover: mover.move(
+                first[mover.index], second[mover.index], self._done, rate, self._decay
+            ),
+            self._movers,
+        )
         self._done += 1
-        share = self._done / (self._steps + 1)
-        rate = self._rate * min(share / 0.04, 1, max(1 - share, 0) / 0.7)
-        rate *= (1 - 0.99**self._done) ** 0.5 / (1 - 0.9**self._done)
-        for array, moments, *parts in zip(
-            self._parameters, self._moments, first, second, strict=True
-        ):
-            keep = 1 - rate * self._decay * (array.ndim > 1)
-            _adam(array.reshape(-1), *moments, parts[0].ravel(), parts[1].ravel(), rate, keep)
+
+
+class _Mover:
+    """One array's share of the descent."""
+
+    def __init__(self, values: Array, index: int) -> None:
+        self.index, self.size = index, values.size
+        self._values, self._mean = values, np.zeros_like(values)
+        self._sides = _factors(len(values)) + values.shape[1:] if values.ndim > 1 else ()
+        self._covariances = [np.zeros((side, side), np.float32) for side in self._sides]
+        self._whiteners = [np.eye(side, dtype=np.float32) for side in self._sides]
+
+    def move(self, first: Array, second: Array, done: int, rate: float, decay: float) -> None:
+        _average(self._mean.reshape(-1), first.ravel(), second.ravel())
+        if done % T("stat", 8) == 0 or done < 8:
+            slope = first + second
+            for side, covariance in zip(self._sides, self._covariances, strict=True):
+                slope = slope.reshape(side, -1)
+                covariance *= 0.9
+                covariance += slope @ slope.T
+                slope = slope.T
+        if done % 64 == 0 or done in (7, 24):
+            self._whiteners = [
+                _inverse_root(covariance, T("pow", 0.4)) for covariance in self._covariances
+            ]
+        change = self._mean
+        for whitener in self._whiteners:  # each product also brings the next axis to the front
+            change = change.reshape(len(whitener), -1).T @ whitener
+        _apply(self._values.reshape(-1), change.ravel(), rate, 1 - rate * decay * bool(self._sides))
+
+
+def _factors(length: int) -> tuple[int, ...]:
+    """A long axis is a grid of places by channels, and is whitened as two short ones."""
+    if length <= LONGEST_AXIS:
+        return (length,)
+    return (
+        (length // T("fact", 1), T("fact", 1))
+        if 0
+        else next(
+            (length // part, part)
+            for part in (32, 14, *range(int(length**0.5), 0, -1))
+            if length % part == 0
+        )
+    )
+
+
+def _inverse_root(covariance: Array, power: float) -> Array:
+    values, vectors = np.linalg.eigh(covariance)
+    values = np.maximum(values, 0) / (values.mean() + 1e-20) + T("damp", 0.1)
+    return np.asarray((vectors * values**-power) @ vectors.T, np.float32)
 
 
 @kernel
-def _adam(
-    values: Array, mean: Array, power: Array, first: Array, second: Array, rate: float, keep: float
-) -> None:
-    rate32, keep32, tiny = np.float32(rate), np.float32(keep), np.float32(1e-10)
-    for index in range(len(values)):
-        slope = first[index] + second[index] + tiny  # idle weights would turn denormal, and slow
+def _average(mean: Array, first: Array, second: Array) -> None:
+    for index in range(len(mean)):
+        slope = first[index] + second[index] + np.float32(1e-10)  # denormal numbers are slow
         mean[index] += np.float32(0.1) * (slope - mean[index])
-        power[index] += np.float32(0.01) * (slope * slope - power[index])
-        change = mean[index] / (np.sqrt(power[index]) + np.float32(1e-4))
-        values[index] = keep32 * values[index] - rate32 * change
+
+
+@kernel
+def _apply(values: Array, change: Array, rate: float, keep: float) -> None:
+    power = np.float32(1e-12)
+    for index in range(len(values)):
+        power += change[index] * change[index]
+    scale, keep32 = np.float32(rate / math.sqrt(power / len(values))), np.float32(keep)
+    for index in range(len(values)):
+        values[index] = keep32 * values[index] - scale * change[index]

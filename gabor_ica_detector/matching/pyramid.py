@@ -45,6 +45,12 @@ def build_pyramid(frame: Array) -> Pyramid:
     return pyramid
 
 
+def is_grey(frame: Array) -> bool:
+    """Whether a frame has no colour, judged from a lattice of its pixels."""
+    some = frame[:: 1 + len(frame) // 24, :: 1 + frame.shape[1] // 24]
+    return frame.ndim == 2 or bool((some == some[..., :1]).all())
+
+
 @kernel
 def _halve(pixels: Array, octaves: Array) -> None:
     sums = np.empty(3 * octaves[0, 1], np.uint16)
@@ -66,7 +72,7 @@ def _halve(pixels: Array, octaves: Array) -> None:
 @inner
 def octave_for(octaves: Array, step: float) -> Any:
     """The start, width, height and scale of the octave to read in steps of `step` frame pixels."""
-    octave = min(int(math.log2(max(step * SHARPNESS, 1.0))), len(octaves) - 1)
+    octave = min(int(np.log2(max(step * SHARPNESS, 1.0))), len(octaves) - 1)
     scale = np.float32(1 / (1 << octave))
     return octaves[octave, 0], octaves[octave, 1], octaves[octave, 2], scale
 

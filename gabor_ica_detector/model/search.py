@@ -23,16 +23,26 @@ class Search:
     largest: float
     limits: Array
     """For each label, the least and greatest size that the user allows: 0 and infinity if any."""
+    usual: Array
+    """For each label, the sizes that its views had in their frames; 0 and infinity if unknown."""
+    least_score: float = 0.0
+    """Nothing below this is wanted. It must not change the score of anything above."""
 
     @classmethod
     def between(cls, smallest: float, largest: float, labels: int) -> Search:
         """Search a range, with no limits on what is reported."""
-        return cls(smallest, largest, np.tile([0, math.inf], (labels, 1)))
+        anything = np.tile([0, math.inf], (labels, 1))
+        return cls(smallest, largest, anything, anything)
 
     def allows(self, sizes: Array, slack: float = TOLERANCE) -> Array:
         """Whether each label may have each of these sizes: (sizes, labels)."""
         sizes = np.asarray(sizes)[:, None]
         return (sizes * slack >= self.limits[:, 0]) & (sizes <= self.limits[:, 1] * slack)
+
+    def strangeness(self, sizes: Array, labels: Array) -> Array:
+        """The log of the factor by which each size lies outside its label's usual ones."""
+        low, high = self.usual[labels].T
+        return np.asarray(np.log(np.maximum(np.maximum(low / sizes, sizes / high), 1)))
 
 
 class SizeRanges:
@@ -53,6 +63,13 @@ class SizeRanges:
         self._taught = np.array(
             [(view.size, view.size / sides[view.backdrop or ""]) for view in seen]
         )
+        self._usual = np.tile([[0.0], [math.inf]], (len(library.labels), 1, 2))
+        owners = np.array([library.labels.index(view.label) for view in seen], int)
+        bare = {view.label for view in library.views if view.backdrop is None}
+        for index, label in enumerate(library.labels):
+            if label not in bare:
+                own = self._taught[owners == index]
+                self._usual[index] = own.min(axis=0), own.max(axis=0)
 
     def search(self, frame_side: int) -> Search:
         """The search of a frame whose longer side is this.
@@ -72,4 +89,8 @@ class SizeRanges:
             max(SMALLEST_SIZE, float(lows.min())),
             min(frame_side, float(highs.max())),
             np.c_[least, np.where(most, most, math.inf)],
+            np.c_[
+                np.where(least, 0, (self._usual[:, 0] * (1, frame_side)).min(axis=1)),
+                np.where(most, math.inf, (self._usual[:, 1] * (1, frame_side)).max(axis=1)),
+            ],
         )

@@ -2,90 +2,148 @@
 
 from __future__ import annotations
 
+import math
 import string
+from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
 
+from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
-from gabor_ica_detector.teaching.sprites import Sprite
+from gabor_ica_detector.teaching import camera
+from gabor_ica_detector.teaching.sprites import Sprite, convex_outline
 
-SIDE = 448
-LOOK_ALIKE_SIDE = 80
+SIDE = 384
+HEAPS, SHAPES, SURFACES, LOOK_ALIKES = 36, 200, 160, 600
+PIECE = 96  # the side of a shape, a surface or a look-alike
 LETTERS = list(string.ascii_letters + string.digits)
 
 
-def palette_of(views: list[View], rng: np.random.Generator) -> Array:
-    """Colours drawn from the objects."""
-    return np.concatenate([rng.choice(view.image[view.mask > 0], 16) for view in views]).astype(
-        float
+class Props:
+    """A stock of clutter and look-alikes. `variety` scales how much is made."""
+
+    def __init__(
+        self, views: list[View], variety: float, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        def make(count: int, maker: Callable[[np.random.Generator], Any]) -> list[Any]:
+            return workers.map(maker, rng.spawn(max(3, round(count * variety))))
+
+        self._views = views
+        self._palette = np.concatenate([_colours_of(view, rng) for view in views[:100]])
+        self._shapes = make(SHAPES, lambda rng: _shape(PIECE, rng))
+        self._surfaces = make(SURFACES, lambda rng: _surface(PIECE, PIECE, self._palette, rng))
+        self._heaps = make(HEAPS, self._heap)
+        self._look_alikes = make(LOOK_ALIKES, self._look_alike)
+
+    def background(self, side: int, rng: np.random.Generator) -> Array:
+        """A BGR square of recoloured clutter, often with a second kind showing through."""
+        pixels = self._layer(side, rng)
+        if rng.random() < 0.5:
+            holes = cv2.resize(rng.integers(0, 256, (9, 9), np.uint8), (side, side))
+            cv2.copyTo(self._layer(side, rng), cv2.compare(holes, 135, cv2.CMP_GT), pixels)
+        return pixels
+
+    def look_alike(self, rng: np.random.Generator) -> Sprite:
+        """Something with a view's colours or texture, but not its shape."""
+        return self._look_alikes[rng.integers(len(self._look_alikes))]
+
+    def _layer(self, side: int, rng: np.random.Generator) -> Array:
+        scale = math.exp(rng.uniform(-0.5, 0.5)) * side / SIDE
+        warp = cv2.getRotationMatrix2D((SIDE, SIDE), rng.choice([0, rng.uniform(0, 360)]), scale)
+        warp[:, 2] += side / 2 - SIDE + rng.uniform(-0.3, 0.3, 2) * side
+        heap = self._heaps[rng.integers(len(self._heaps))]
+        return np.asarray(
+            cv2.transform(cv2.warpAffine(heap, warp, (side, side)), camera.recolouring(rng))
+        )
+
+    def _heap(self, rng: np.random.Generator) -> Array:
+        """Shaded, printed and patterned shapes of all sizes on each other, mirrored to 2x2."""
+        canvas = _surface(SIDE, SIDE, self._palette, rng)
+        count = int(rng.choice([0, 0, 12, 100, 250, 400, 400]))
+        for radius in np.sort(7 / rng.uniform(0.003, 1, count) ** 0.55)[::-1]:
+            side = min(int(2 * radius), SIDE)
+            x, y = (rng.uniform(-side / 2, SIDE - side / 2, 2).clip(0, SIDE - side)).astype(int)
+            region = canvas[y : y + side, x : x + side]
+            shape = self._shapes[rng.integers(len(self._shapes))]
+            surface = self._surfaces[rng.integers(len(self._surfaces))]
+            gain, size = rng.uniform(0.5, 1.5), (side, side)
+            lit = cv2.convertScaleAbs(cv2.resize(surface[: 2 * side, : 2 * side], size), alpha=gain)
+            cv2.copyTo(lit, cv2.compare(cv2.resize(shape, size), 127, cv2.CMP_GT), region)
+        for _ in range(rng.integers(0, 2 + count // 12)):
+            path = np.cumsum(np.cumsum(rng.normal(0, 4, (16, 2)), 0) + rng.normal(0, 12, 2), 0)
+            points = (path + rng.uniform(0, SIDE, 2)).astype(np.int32)
+            colour = _colour(self._palette, rng).tolist()
+            cv2.polylines(canvas, [points], False, colour, int(rng.integers(1, 7)), cv2.LINE_AA)
+        canvas = cv2.GaussianBlur(canvas, (3, 3), 0.6)
+        return np.asarray(cv2.copyMakeBorder(canvas, *[SIDE // 2] * 4, cv2.BORDER_REFLECT))
+
+    def _look_alike(self, rng: np.random.Generator) -> Sprite:
+        view, kind = self._views[rng.integers(len(self._views))], rng.random()
+        if kind < 0.25:
+            image = self._surfaces[rng.integers(len(self._surfaces))]
+        elif kind < 0.7:
+            image = _surface(PIECE, PIECE, _colours_of(view, rng), rng, own=1)
+        else:
+            image = _patchwork(view, np.median(_colours_of(view, rng), axis=0), rng)
+        alpha = _shape(PIECE, rng)
+        for _ in range(rng.integers(0, 3)):
+            x, y = rng.integers(0, PIECE // 2, 2)
+            region = alpha[y : y + PIECE // 2, x : x + PIECE // 2]
+            np.maximum(region, self._shapes[rng.integers(len(self._shapes))][::2, ::2], out=region)
+        if rng.random() < 0.6:
+            image = _rounded(image, alpha, rng)
+        return Sprite(image, alpha, convex_outline(alpha))
+
+
+def _colours_of(view: View, rng: np.random.Generator) -> Array:
+    spots = np.flatnonzero(view.mask)
+    return view.image.reshape(-1, 3)[spots[rng.integers(0, len(spots), 32)]].astype(float)
+
+
+def _rounded(image: Array, alpha: Array, rng: np.random.Generator) -> Array:
+    """Shade a flat shape as if it were a lumpy solid, lit from one side."""
+    height = np.sqrt(cv2.distanceTransform(alpha, cv2.DIST_L2, 3)) + _noise(
+        PIECE, PIECE, 14, 14, rng
+    ) * rng.uniform(0, 0.5)
+    slope = cv2.filter2D(
+        cv2.blur(height, (5, 5)),
+        -1,
+        np.outer(rng.normal(0, 0.6, 2), [-1, 1]) + np.outer([-1, 1], rng.normal(0, 0.6, 2)),
     )
-
-
-def clutter(palette: Array, rng: np.random.Generator) -> Array:
-    """Heap shaded, printed and patterned shapes of all sizes on each other."""
-    canvas = _surface(SIDE, SIDE, palette, rng)
-    count = int(rng.choice([0, 6, 40, 120, 220, 220]))
-    for radius in np.sort(7 / rng.uniform(0.004, 1, count) ** 0.55)[::-1]:
-        side = min(int(2 * radius), SIDE)
-        x, y = rng.integers(0, SIDE - side + 1, 2)
-        region = canvas[y : y + side, x : x + side]
-        alpha = _shape(side, rng).astype(np.float32) / 255
-        region[:] = cv2.blendLinear(_surface(side, side, palette, rng), region, alpha, 1 - alpha)
-    for _ in range(rng.integers(0, 2 + count // 10)):
-        path = np.cumsum(np.cumsum(rng.normal(0, 4, (16, 2)), 0) + rng.normal(0, 12, 2), 0)
-        points = (path + rng.uniform(0, SIDE, 2)).astype(np.int32)
-        colour = _colour(palette, rng).tolist()
-        cv2.polylines(canvas, [points], False, colour, int(rng.integers(1, 6)), cv2.LINE_AA)
-    return canvas
-
-
-def look_alike(view: View, palette: Array, rng: np.random.Generator) -> Sprite:
-    """Something with a view's colours or texture, but not its shape."""
-    side = LOOK_ALIKE_SIDE
-    colours = rng.choice(view.image[view.mask > 0], 64).astype(float)
-    kind = rng.random()
-    if kind < 0.25:
-        image = _surface(side, side, palette, rng)
-    elif kind < 0.6:
-        image = _surface(side, side, colours, rng, own=1)
-    else:
-        image = _patchwork(view, np.median(colours, axis=0), rng)
-    alpha = _shape(side, rng)
-    for _ in range(rng.integers(0, 3)):
-        part, corner = _shape(side // 2, rng), rng.integers(0, side // 2, 2)
-        region = alpha[corner[0] : corner[0] + side // 2, corner[1] : corner[1] + side // 2]
-        np.maximum(region, part, out=region)
-    hull = cv2.convexHull(cv2.findNonZero(alpha)).reshape(-1, 2) + 0.5
-    return Sprite(image, alpha, hull)
+    shading = 0.75 + 0.06 * height + slope.clip(-0.35, 0.35)
+    return np.asarray(cv2.multiply(image, cv2.merge([shading] * 3), dtype=cv2.CV_8U))
 
 
 def _patchwork(view: View, colour: Array, rng: np.random.Generator) -> Array:
     """Pieces of a view, turned and strewn over its main colour."""
-    side = LOOK_ALIKE_SIDE
+    side = PIECE
     image = np.full((side, side, 3), colour, np.uint8)
     spots, depth = np.argwhere(view.mask > 0), cv2.distanceTransform(view.mask, cv2.DIST_L2, 3)
     inside = np.clip(depth / 3 - 0.4, 0, 1)
-    for _ in range(7):
+    for _ in range(5):
         y, x = rng.choice(spots).tolist()
         scale = side / (view.size * view.scale) * rng.uniform(0.8, 2)
         warp = cv2.getRotationMatrix2D((x, y), rng.uniform(0, 360), scale)
         centre = rng.uniform(0.1 * side, 0.9 * side, 2)
         warp[:, 2] += centre - (x, y)
-        spot = cv2.circle(np.zeros((side, side), np.float32), centre.astype(int), side // 4, 1, -1)
+        spot = cv2.circle(np.zeros((side, side), np.float32), centre.astype(int), side // 3, 1, -1)
         alpha = cv2.warpAffine(inside, warp, (side, side)) * cv2.blur(spot, (9, 9))
         piece = cv2.warpAffine(view.image, warp, (side, side))
         image = cv2.blendLinear(piece, image, alpha, 1 - alpha)
     return image
 
 
-def _colour(palette: Array, rng: np.random.Generator, own: float = 0.2) -> Array:
+def _colour(palette: Array, rng: np.random.Generator, own: float = 0.25) -> Array:
     """A colour of the objects with probability `own`, else a mostly dull one."""
     if rng.random() < own:
         return np.clip(palette[rng.integers(len(palette))] * rng.uniform(0.7, 1.2), 0, 255)
-    vividness = rng.choice([0.04, 0.15, 0.35, 0.8])
-    return np.clip(rng.uniform(10, 245) * (1 + vividness * rng.uniform(-1.2, 1.2, 3)), 0, 255)
+    vividness = (0.04, 0.1, 0.2, 0.35, 0.9)[rng.integers(5)]
+    return np.clip(
+        (10 + 240 * rng.beta(0.6, 0.7)) * (1 + vividness * rng.uniform(-1.2, 1.2, 3)), 0, 255
+    )
 
 
 def _shape(side: int, rng: np.random.Generator) -> Array:
@@ -112,7 +170,7 @@ def _shape(side: int, rng: np.random.Generator) -> Array:
 
 
 def _surface(
-    height: int, width: int, palette: Array, rng: np.random.Generator, own: float = 0.2
+    height: int, width: int, palette: Array, rng: np.random.Generator, own: float = 0.25
 ) -> Array:
     """A shaded material: plain, mottled, grained, striped, chequered or lettered."""
     first, second = _colour(palette, rng, own), _colour(palette, rng, own)

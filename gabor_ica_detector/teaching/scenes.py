@@ -15,7 +15,7 @@ from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import Backdrop, View
 from gabor_ica_detector.teaching import camera
-from gabor_ica_detector.teaching.clutter import SIDE, clutter, look_alike, palette_of
+from gabor_ica_detector.teaching.clutter import Props
 from gabor_ica_detector.teaching.sprites import (
     NOBODY,
     Canvas,
@@ -28,10 +28,15 @@ from gabor_ica_detector.teaching.sprites import (
 from gabor_ica_detector.tune import T
 
 UNSURE = -1  # the label of what is neither an example nor background
-LEAST_VISIBLE = T("vis", 0.4)
-UPRIGHT_SHARE = T("upright", 0.5)  # of objects stand within some 15 degrees of how they were taught
+LEAST_VISIBLE = T("vis", 0.35)
+UPRIGHT_SHARE = T("upright", 0.6)  # of objects stand within some 15 degrees of how they were taught
 GREY_SHARE = T("grey", 0.1)
-BACKDROP_SHARE = T("backdrop", 0.6)
+BACKDROP_SHARE = T("backdrop", 0.7)
+DECOY_SHARE = T("decoy", 0.3)
+BOXED_SHARE = T("boxed", 0.35)  # of guessed cut-outs are pasted with some of their surroundings
+BARE_STRAIN = T("bare", 1.6)  # a bare picture comes from another camera and light, or from none
+MIRROR_SHARE = T("mirror", 0.4)
+HELD_OUT = 500_000
 
 
 class Layout(NamedTuple):
@@ -40,6 +45,9 @@ class Layout(NamedTuple):
     side: int = 352
     smallest: float = 32
     largest: float = 120
+
+
+USUAL = Layout()
 
 
 class Placed(NamedTuple):
@@ -84,53 +92,76 @@ class Composer:
             lambda pair: _sprites(*pair), zip(views, self._hulls, strict=True)
         )
         self._backdrops = [Texture(backdrop.image) for backdrop in library.backdrops]
-        self.chances = 1 / np.bincount(self._label_of)[self._label_of]
-        """How often each view is drawn, relative to the others."""
-        palette = palette_of(list(views), self._rng(0, 0))
-        variety = min(1.0, library.settings.effort) ** 0.7
-        self._clutter = workers.map(
-            lambda number: Texture(clutter(palette, self._rng(1, number))),
-            range(math.ceil(T("nclutter", 48) * variety)),
+        self._marked = [self._marks(backdrop) for backdrop in library.backdrops]
+        self._strangeness = np.array([1.0 if view.backdrop else BARE_STRAIN for view in views])
+        chances = np.bincount(self._label_of)[self._label_of] ** -T("balance", 0.7)
+        self._chances = chances / chances.sum()  # labels with more views get somewhat more turns
+        drawn = self._rng(0, 0).choice(len(views), 400, p=self._chances)
+        variety = min(1.0, library.settings.effort * (0.4 if library.revision > 1 else 1)) ** 0.7
+        self._props = Props([views[index] for index in drawn], variety, self._rng(1, 0), workers)
+        self._unseen = Props(
+            [views[index] for index in drawn], variety / 3, self._rng(2, 0), workers
         )
-        self._decoys = workers.map(
-            lambda number: self._look_alike(palette, self._rng(2, number)),
-            range(math.ceil(T("ndecoy", 500) * variety)),
-        )
-        self._grain = self._rng(3, 0).standard_normal((1024, 1024, 3), np.float32)
+        self._grain = camera.make_grain(self._rng(3, 0))
 
-    def scene(self, number: int, layout: Layout = Layout(), strain: float = 1.0) -> Scene:  # noqa: B008
-        """Compose a scene. `strain` scales how far the objects' looks stray from their views."""
+    def scene(
+        self,
+        number: int,
+        layout: Layout = USUAL,
+        strain: float = 1.0,
+        reversible: Array | None = None,
+    ) -> Scene:
+        """Compose a scene. `strain` scales how far the objects' looks stray from their views.
+
+        `reversible` says of each label whether its mirror image will do for another view of it.
+        From number HELD_OUT up, scenes use clutter and look-alikes that the others never show.
+        """
         rng = self._rng(4, number)
-        canvas, placed, unmarked = self._background(layout, rng)
-        grey = rng.random() < GREY_SHARE
-        decoys, spots = [], [entry.hull.mean(axis=0) for entry in placed]
-        count = round(rng.uniform(0.4, 1) * T("nobj", 17) * (1 - min(0.6, len(placed) / 10)))
-        choices = rng.choice(len(self.chances), count, p=self.chances / self.chances.sum())
-        for view in choices.tolist():
-            radius = layout.smallest / 2 * (layout.largest / layout.smallest) ** rng.random() ** 1.2
-            spot = rng.uniform(0.02, 0.98, 2) * layout.side
-            if spots and rng.random() < T("near", 0.25):
-                spot = spots[rng.integers(len(spots))] + radius * rng.normal(0, 1.1, 2)
-            pose = camera.pose(radius, self._angle(rng), spot, strain, rng)
-            light, shadow = camera.light(radius, strain, rng), camera.shadow(rng)
-            if rng.random() < T("decoy", 0.3):
-                sprite = self._decoys[rng.integers(len(self._decoys))]
-                canvas.paste(sprite, pose, light, shadow, NOBODY)
+        props = self._unseen if number >= HELD_OUT else self._props
+        if reversible is None:
+            reversible = np.zeros(len(self._labels), bool)
+        if self._backdrops and rng.random() < BACKDROP_SHARE:
+            canvas, placed, unmarked = self._on_backdrop(layout, reversible, rng)
+        else:
+            canvas, placed = Canvas(props.background(layout.side, rng)), []
+            unmarked = np.zeros(len(self._labels), bool)
+        count = round(rng.uniform(0.5, 1) * T("nobj", 20) * (1 - min(0.6, len(placed) / 12)))
+        radii = layout.smallest / 2 * (layout.largest / layout.smallest) ** rng.random(count) ** 1.3
+        spots = rng.uniform(0.02, 0.98, (count, 2)) * layout.side
+        for index in np.flatnonzero(rng.random(count - 1) < T("near", 0.2)):
+            spots[index + 1] = spots[index] + radii[index] * rng.normal(0, 1.0, 2)
+        poses = camera.poses(radii, self._angles(count, rng), spots, strain, rng)
+        views = rng.choice(len(self._chances), count, p=self._chances)
+        poses[reversible[self._label_of[views]] & (rng.random(count) < MIRROR_SHARE), :, 0] *= -1
+        fakes, decoys = rng.random(count) < DECOY_SHARE, []
+        sprites = [
+            props.look_alike(rng)
+            if fake
+            else self._sprites[view][-1 if rng.random() < BOXED_SHARE else 0]
+            for view, fake in zip(views, fakes, strict=True)
+        ]
+        colours = np.array([sprite.colour for sprite in sprites])
+        lights = camera.lights(radii, colours, strain * self._strangeness[views], rng)
+        for view, fake, sprite, pose, light in zip(
+            views, fakes, sprites, poses, lights, strict=True
+        ):
+            area = canvas.paste(sprite, pose, light, NOBODY if fake else len(placed))
+            if fake:
                 decoys.append(ellipse_of(project(sprite.hull, pose)))
-                continue
-            sprite = self._sprites[view][-1 if rng.random() < T("boxed", 0.35) else 0]
-            area = canvas.paste(sprite, pose, light, shadow, len(placed))
-            placed.append(Placed(self._label_of[view], view, project(sprite.hull, pose), area))
-            spots.append(spot)
+            else:
+                placed.append(Placed(self._label_of[view], view, project(sprite.hull, pose), area))
 
-        shown = np.bincount(canvas.owners.ravel() + 1, minlength=len(placed) + 1)[1:]
-        hidden = shown < LEAST_VISIBLE * np.array([entry.area for entry in placed])
+        ellipses = np.reshape([ellipse_of(entry.hull) for entry in placed], (-1, 5))
+        shown = np.bincount(canvas.owners[::2, ::2].ravel() + 1, minlength=len(placed) + 1)[1:]
+        hidden = 4 * shown < LEAST_VISIBLE * np.array([entry.area for entry in placed])
+        hidden |= ellipses[:, 2] < math.log(0.36 * layout.smallest)
+        grey = rng.random() < GREY_SHARE
         return Scene(
             camera.expose(canvas.pixels, self._grain, grey, rng),
             np.where(hidden, UNSURE, [entry.label for entry in placed]).astype(int),
             np.array([entry.view for entry in placed], int),
             [entry.hull for entry in placed],
-            np.reshape([ellipse_of(entry.hull) for entry in placed], (-1, 5)),
+            ellipses,
             np.reshape(decoys, (-1, 5)),
             unmarked,
         )
@@ -138,45 +169,37 @@ class Composer:
     def _rng(self, stream: int, number: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, self._library.revision, stream, number])
 
-    def _angle(self, rng: np.random.Generator) -> float:
-        if rng.random() < UPRIGHT_SHARE:
-            return min(max(rng.normal(0, 0.25), -self._turn), self._turn)
-        return rng.uniform(-self._turn, self._turn)
+    def _angles(self, count: int, rng: np.random.Generator) -> Array:
+        upright = rng.normal(0, 0.25, count).clip(-self._turn, self._turn)
+        return np.where(
+            rng.random(count) < UPRIGHT_SHARE, upright, rng.uniform(-1, 1, count) * self._turn
+        )
 
-    def _look_alike(self, palette: Array, rng: np.random.Generator) -> Sprite:
-        view = rng.choice(len(self.chances), p=self.chances / self.chances.sum())
-        return look_alike(self._library.views[view], palette, rng)
-
-    def _background(
-        self, layout: Layout, rng: np.random.Generator
+    def _on_backdrop(
+        self, layout: Layout, reversible: Array, rng: np.random.Generator
     ) -> tuple[Canvas, list[Placed], Array]:
-        size, middle = (layout.side, layout.side), np.full(2, layout.side / 2)
-        if not self._backdrops or rng.random() > BACKDROP_SHARE:
-            scale = math.exp(rng.uniform(-0.5, 0.5)) * layout.side / Layout().side
-            x, y = -rng.uniform(0.3, 0.7, 2) * SIDE
-            warp = similarity(scale, rng.uniform(0, 7), *middle) @ similarity(1, 0, x, y)
-            texture = self._clutter[rng.integers(len(self._clutter))]
-            pixels = texture.draw(warp, scale, size, cv2.BORDER_REFLECT)
-            pixels = cv2.transform(pixels, camera.recolouring(rng))
-            return Canvas(pixels), [], np.zeros(len(self._labels), bool)
-
+        """A part of a teaching frame, scaled so that its objects are of use."""
         index = rng.integers(len(self._backdrops))
-        backdrop = self._library.backdrops[index]
-        marks = self._marks(backdrop)
-        extent = np.array(backdrop.image.shape[1::-1])
+        backdrop, marks = self._library.backdrops[index], self._marked[index]
+        extent = np.array(backdrop.shape[::-1])
         lengths = [np.ptp(hull, axis=0).max() for label, _, hull in marks if label != UNSURE]
-        scale = layout.side / extent.min() * math.exp(rng.uniform(-0.2, 0.7))
+        scale = layout.side / extent.min() * math.exp(rng.uniform(-0.1, 0.7))
         if lengths and rng.random() < 0.7:
             wanted = (
-                1.2 * layout.smallest * (layout.largest / layout.smallest / 1.2) ** rng.random()
+                1.3 * layout.smallest * (layout.largest / layout.smallest / 1.3) ** rng.random()
             )
-            scale = float(
-                np.clip(wanted / rng.choice(lengths), 0.5 * layout.side / extent.min(), 1.5)
-            )
-        slack = np.maximum(extent / 2 - 0.4 * layout.side / scale, 0.05 * extent)
+            scale = max(min(wanted / rng.choice(lengths), 1.5), 0.7 * layout.side / extent.min())
+        slack = np.maximum(extent / 2 - 0.45 * layout.side / scale, 0.05 * extent)
         centre = extent / 2 + slack * rng.uniform(-1, 1, 2)
-        warp = camera.pose(scale * extent.max(), self._angle(rng), middle, 0.8, rng)
-        warp = warp @ similarity(1 / extent.max()) @ similarity(1, 0, *-centre)
+        middle = np.full((1, 2), layout.side / 2)
+        reach = max(extent.max(), layout.side / scale)
+        warp = camera.poses(np.array([scale * reach]), self._angles(1, rng), middle, 0.8, rng)[0]
+        if rng.random() < MIRROR_SHARE and all(
+            reversible[mark[0]] for mark in marks if mark[0] != UNSURE
+        ):
+            warp[:, 0] *= -1
+        warp = warp @ similarity(1 / reach) @ similarity(1, 0, *-centre)
+        size = layout.side, layout.side
         canvas = Canvas(self._backdrops[index].draw(warp, scale, size, cv2.BORDER_REPLICATE))
         placed: list[Placed] = []
         for label, view, hull in marks:
@@ -185,7 +208,7 @@ class Composer:
                 cv2.fillConvexPoly(canvas.owners, hull.round().astype(np.int32), len(placed))
                 placed.append(Placed(label, view, hull, cv2.contourArea(hull.astype(np.float32))))
         marked = self._labels if backdrop.labels is None else backdrop.labels
-        return canvas, placed, ~np.isin(self._labels, marked)
+        return canvas, placed, np.array([label not in marked for label in self._labels])
 
     def _marks(self, backdrop: Backdrop) -> list[tuple[int, int, Array]]:
         """The label, view and hull of each object in a backdrop, largest first."""
@@ -200,7 +223,7 @@ class Composer:
         ]
         marks.sort(key=lambda mark: -cv2.contourArea(mark[2].astype(np.float32)))
         corners = [[0, 1], [2, 1], [2, 3], [0, 3]]
-        return [(UNSURE, -1, np.array(box)[corners]) for box in backdrop.ignored] + marks
+        return [(UNSURE, -1, np.array(box, float)[corners]) for box in backdrop.ignored] + marks
 
 
 def _sprites(view: View, hull: Array) -> list[Sprite]:

@@ -16,11 +16,16 @@ NOBODY = -1
 SHADOW = 6  # pixels kept round a pasted sprite
 
 
+def convex_outline(mask: Array) -> Array:
+    """The convex hull of the centres of a mask's pixels."""
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return np.asarray(cv2.convexHull(np.concatenate(contours)).reshape(-1, 2) + 0.5)
+
+
 def hull_of(view: View) -> Array:
     """The convex outline of a view's mask, made to touch each side of its box."""
-    contours, _ = cv2.findContours(view.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    corners = cv2.convexHull(np.concatenate(contours)).reshape(-1, 1, 2) + np.array(
-        [(0, 0), (1, 0), (0, 1), (1, 1)]
+    corners = (
+        convex_outline(view.mask)[:, None] + np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)]) / 2
     )
     points = np.clip(corners.reshape(-1, 2).astype(float), view.box[:2], view.box[2:])
     touches = []
@@ -35,14 +40,18 @@ def hull_of(view: View) -> Array:
 
 def project(points: Array, warp: Array) -> Array:
     """Map (count, 2) points through a 3x3 homography."""
-    mapped = points @ warp[:, :2].T + warp[:, 2]
-    return mapped[:, :2] / mapped[:, 2:]
+    return np.asarray(cv2.perspectiveTransform(points[None], warp)[0])
 
 
 def similarity(scale: float, angle: float = 0.0, x: float = 0.0, y: float = 0.0) -> Array:
     """The 3x3 map that scales, turns clockwise on screen, and then shifts."""
     cos, sin = scale * math.cos(angle), scale * math.sin(angle)
     return np.array([[cos, -sin, x], [sin, cos, y], [0, 0, 1]])
+
+
+# OpenCV counts from the pixel's centre, and we from its corner.
+_FROM_CORNERS = similarity(1, 0, -0.5, -0.5)
+_TO_CORNERS = [similarity(2**octave, 0, 2**octave / 2, 2**octave / 2) for octave in range(16)]
 
 
 class Texture:
@@ -58,8 +67,7 @@ class Texture:
     def draw(self, warp: Array, scale: float, size: tuple[int, int], border: int) -> Array:
         """Map it by a homography, which scales by about `scale`, onto a picture of `size`."""
         octave = min(max(0, int(math.log2(1.2 / scale))), len(self._octaves) - 1)
-        half = 2**octave / 2  # OpenCV counts from the pixel's centre
-        warp = similarity(1, 0, -0.5, -0.5) @ warp @ similarity(2**octave, 0, half, half)
+        warp = _FROM_CORNERS @ warp @ _TO_CORNERS[octave]
         return cv2.warpPerspective(self._octaves[octave], warp, size, borderMode=border)
 
 
@@ -74,14 +82,14 @@ class Sprite:
             np.pad(np.dstack([premultiplied, alpha[region]]), ((2, 8), (2, 8), (0, 0)))
         )
         centre_x, centre_y, log_radius = ellipse_of(hull)[:3]
+        self.colour = cv2.mean(image, alpha)[:3]
         self.radius = math.exp(log_radius)
         self.to_unit = similarity(1 / self.radius) @ similarity(
             1, 0, x - 2 - centre_x, y - 2 - centre_y
         )
         """From the texture to coordinates whose origin is the centre and whose unit the radius."""
         self.hull = (hull - (centre_x, centre_y)) / self.radius
-        solid = cv2.convexHull(cv2.findNonZero(alpha)).reshape(-1, 2) + 0.5
-        self.extent = (solid - (centre_x, centre_y)) / self.radius
+        self.extent = (convex_outline(alpha) - (centre_x, centre_y)) / self.radius
 
 
 class Canvas:
@@ -91,59 +99,65 @@ class Canvas:
         self.pixels = pixels
         self.owners = np.full(pixels.shape[:2], NOBODY, np.int16)
 
-    def paste(self, sprite: Sprite, pose: Array, light: Array, shadow: Array, owner: int) -> float:
+    def paste(self, sprite: Sprite, pose: Array, light: Array, owner: int) -> int:
         """Draw a sprite whose unit coordinates `pose` maps to pixels, and return its area.
 
-        `light` is a 3x4 colour map over a row of shading: wave across and down, phase and depth.
-        `shadow` is an offset across and down in pixels, and a depth.
+        `light` is a 3x4 colour map; then a wave of shading (frequency across and down, phase,
+        depth); then a shadow (offset across and down, depth).
         """
-        extent = project(sprite.extent, pose)
-        left, top = (extent.min(axis=0) - SHADOW).astype(int).tolist()
-        right, bottom = (extent.max(axis=0) + SHADOW).astype(int).tolist()
-        warp = similarity(1, 0, -left, -top) @ pose @ sprite.to_unit
+        left, top, width, height = cv2.boundingRect(project(sprite.extent, pose).astype(np.float32))
+        left, top, size = left - SHADOW, top - SHADOW, (width + 2 * SHADOW, height + 2 * SHADOW)
+        warp = pose @ sprite.to_unit
+        warp[0] -= left * warp[2]
+        warp[1] -= top * warp[2]
         scale = math.sqrt(abs(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0]))
-        patch = sprite.texture.draw(warp, scale, (right - left, bottom - top), cv2.BORDER_CONSTANT)
-        shade = cv2.blur(cv2.extractChannel(patch, 3), (SHADOW + 1, SHADOW + 1))
-        return float(
-            _blend(self.pixels, self.owners, patch, shade, left, top, light, shadow, owner)
-        )
+        patch = sprite.texture.draw(warp, scale, size, cv2.BORDER_CONSTANT)
+        if light[4, 2] > 0:
+            shade = cv2.blur(cv2.extractChannel(patch, 3), (SHADOW + 1, SHADOW + 1))
+            _darken(
+                self.pixels, shade, left + int(light[4, 0]), top + int(light[4, 1]), light[4, 2]
+            )
+        return int(_blend(self.pixels, self.owners, patch, left, top, light, owner))
+
+
+@kernel
+def _darken(pixels: Array, shade: Array, left: int, top: int, depth: float) -> None:
+    first, end = max(0, -left), min(shade.shape[1], pixels.shape[1] - left)
+    strength = int(256 * depth)
+    for row in range(max(0, -top), min(len(shade), len(pixels) - top) if first < end else 0):
+        line, darkness = pixels[top + row, left + first :].reshape(-1), shade[row, first:]
+        for column in range(end - first):
+            keep = 65536 - strength * darkness[column]
+            for channel in range(3 * column, 3 * column + 3):
+                line[channel] = (line[channel] * keep) >> 16
 
 
 @kernel
 def _blend(
-    pixels: Array,
-    owners: Array,
-    patch: Array,
-    shade: Array,
-    left: int,
-    top: int,
-    light: Array,
-    shadow: Array,
-    owner: int,
+    pixels: Array, owners: Array, patch: Array, left: int, top: int, light: Array, owner: int
 ) -> int:
-    rows, columns = shade.shape
-    phases = light[3, 0] * np.arange(columns)
-    cosines, sines = np.cos(phases) * light[3, 3], np.sin(phases) * light[3, 3]
+    rows, columns, _ = patch.shape
+    waves = np.empty((2, columns), np.float32)
+    for column in range(columns):
+        waves[0, column] = math.cos(light[3, 0] * column) * light[3, 3]
+        waves[1, column] = math.sin(light[3, 0] * column) * light[3, 3]
     area = 0
     for row in range(rows):
-        y, from_y = top + row, min(max(row - int(shadow[1]), 0), rows - 1)
-        cos = math.cos(light[3, 1] * row + light[3, 2])
-        sin = math.sin(light[3, 1] * row + light[3, 2])
+        phase = np.float32(light[3, 1] * row + light[3, 2])
+        cos, sin, y = np.cos(phase), np.sin(phase), top + row
         for column in range(columns):
             x, alpha = left + column, patch[row, column, 3]
             area += alpha > 127
-            dark = shade[from_y, min(max(column - int(shadow[0]), 0), columns - 1)]
-            if (alpha == 0 and dark == 0) or not (
-                0 <= y < len(owners) and 0 <= x < owners.shape[1]
-            ):
+            if alpha == 0 or not (0 <= y < len(owners) and 0 <= x < owners.shape[1]):
                 continue
             if alpha > 127:
                 owners[y, x] = owner
-            behind = (1 - alpha / 255) * (1 - shadow[2] * dark / 255)
-            gain = 1 + cosines[column] * cos - sines[column] * sin
+            cover = np.float32(alpha)
+            behind = np.float32(1) - cover * np.float32(1 / 255)
+            gain = np.float32(1) + waves[0, column] * cos - waves[1, column] * sin
             blue, green, red = patch[row, column, 0], patch[row, column, 1], patch[row, column, 2]
             for channel in range(3):
                 lit = light[channel, 0] * blue + light[channel, 1] * green + light[channel, 2] * red
-                value = gain * lit + light[channel, 3] * alpha + behind * pixels[y, x, channel]
-                pixels[y, x, channel] = min(max(value + 0.5, 0), 255)
+                value = gain * lit + light[channel, 3] * cover + behind * pixels[y, x, channel]
+                pixels[y, x, channel] = min(max(int(value + np.float32(0.5)), 0), 255)
     return area

@@ -27,6 +27,15 @@ def neighbourhoods(depth: int, channels: int) -> tuple[Array, Array]:
     return starts, offsets.ravel()
 
 
+def head_inputs(codes: Array, context: Array) -> Array:
+    """One row a crop: its neighbourhoods' codes, then its context as if that were one more."""
+    count, components = len(context), codes.shape[1]
+    rows = np.zeros((count, PLACES + 1, components), np.float32)
+    rows[:, :-1] = codes.reshape(count, PLACES, components)
+    rows[:, -1, :CONTEXT] = context[:, :components]
+    return rows.reshape(count, (PLACES + 1) * components)
+
+
 class Opinion(NamedTuple):
     """What stage 3 makes of some candidates."""
 
@@ -46,7 +55,7 @@ class Classifier:
             Layer(pack(*local.parameters), 0.0) if isinstance(local, Perceptron) else local
         )
         self._outputs = len(head.parameters[-1])
-        self._components = (len(head.parameters[0]) - CONTEXT) // PLACES
+        self._components = len(head.parameters[0]) // (PLACES + 1)
 
     def __call__(self, pyramid: Pyramid, ellipses: Array) -> Opinion:
         """Judge candidates."""
@@ -64,9 +73,7 @@ class Classifier:
             codes = np.maximum(self._local.apply(cells.ravel()[starts[:, None] + self._offsets]), 0)
         else:
             codes = np.zeros((0, self._components))
-        rows = np.concatenate(
-            [codes.reshape(count, PLACES * self._components), context], 1, dtype=np.float32
-        )
+        rows = head_inputs(codes, context)
         for layer in self._head:
             rows = layer(rows)
         return rows[:, : self._outputs]

@@ -82,17 +82,20 @@ def crop_examples(
 ) -> Examples:
     """Crops on and near the objects, on look-alikes, and on proposals that `miner` gets wrong."""
     marked = scene.ellipses[scene.labels != UNSURE]
-    spreads = np.repeat([0.5, 1.0, 1.4, 3.0][: T("njit", 4)], len(marked))
-    drawn = _jittered(np.tile(marked, (T("njit", 4), 1)), spreads, rng)
+    marked = np.concatenate([marked, marked, marked[rng.random(len(marked)) < 0.6]])
+    spreads = np.where(
+        np.arange(len(marked)) < 0.77 * len(marked), rng.uniform(0.4, 1.4, len(marked)), 3.2
+    )
+    drawn = _jittered(marked, spreads, rng)
     decoys = _jittered(scene.decoys, np.full(len(scene.decoys), 0.7), rng)
     if miner is None:
-        proposals = proposals[rng.random(len(proposals)) < 0.5]
+        proposals = proposals[rng.random(len(proposals)) < 0.8]
     elif len(proposals):
         opinion = miner(pyramid, proposals)
         belief = 1 - softmax(opinion.logits)[:, -1]
         again = rng.random(len(belief)) < 2 * belief
         proposals = np.r_[
-            proposals[rng.random(len(belief)) < 0.1 + 4 * belief], opinion.ellipses[again]
+            proposals[rng.random(len(belief)) < 0.3 + 6 * belief], opinion.ellipses[again]
         ]
     ellipses = np.concatenate([drawn, decoys, proposals])
 

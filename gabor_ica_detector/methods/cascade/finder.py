@@ -1,89 +1,37 @@
-"""Run the cascade's stages on a frame."""
+"""Run all the cascade's stages on a frame."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from gabor_ica_detector.matching.ellipses import suppress
-from gabor_ica_detector.matching.perceptron import softmax
-from gabor_ica_detector.matching.pyramid import Pyramid, build_pyramid
+from gabor_ica_detector.matching.perceptron import sigmoid
+from gabor_ica_detector.matching.pyramid import build_pyramid, is_grey
 from gabor_ica_detector.matching.workers import Workers
-from gabor_ica_detector.methods.cascade.classify import Classifier, Opinion
-from gabor_ica_detector.methods.cascade.propose import Proposer
+from gabor_ica_detector.methods.cascade.screen import Screen
+from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
+from gabor_ica_detector.methods.cascade.verify.poses import Poser
+from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
 from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.tune import T
-
-SECOND_LOOK = T("second", 0.02)  # the least belief in an object that earns a second pass
-LEAST_BELIEF = T("least", 0.01)
-SIZE_SLACK = 1.15  # stage 3's sizes are rough
-
-
-class Survivors(NamedTuple):
-    """The candidates that stage 3 believes in, best first."""
-
-    labels: Array
-    beliefs: Array
-    ellipses: Array
-    hulls: Array
-
-
-class Screen:
-    """Stages 2 and 3."""
-
-    def __init__(self, proposer: Proposer, classifier: Classifier) -> None:
-        self._proposer, self._classifier = proposer, classifier
-
-    def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Survivors:
-        """List what may be an object. One place may have several labels."""
-        first = self._classify(pyramid, self._proposer(pyramid, search, workers), workers)
-        belief = 1 - softmax(first.logits)[:, -1]
-        order = np.argsort(-belief, kind="stable")[: (belief > SECOND_LOOK).sum()]
-        order = order[
-            suppress(
-                first.ellipses[order],
-                first.logits[order, :-1].argmax(axis=1),
-                T("dup3", 0.04),
-                len(order),
-            )
-        ]
-        second = self._classify(pyramid, first.ellipses[order], workers)
-
-        logits = T("mix", 0.7) * second.logits + (1 - T("mix", 0.7)) * first.logits[order]
-        logits[:, :-1][~search.allows(np.ptp(second.hulls, axis=1).max(axis=1), SIZE_SLACK)] = -60
-        beliefs = softmax(logits.astype(float))[:, :-1]
-        rows, labels = np.nonzero(beliefs > LEAST_BELIEF)
-        order = np.argsort(-beliefs[rows, labels], kind="stable")
-        rows, labels = rows[order], labels[order]
-        kept = suppress(second.ellipses[rows], labels, T("dup4", 0.2), len(rows))
-        rows, labels = rows[kept], labels[kept]
-        return Survivors(labels, beliefs[rows, labels], second.ellipses[rows], second.hulls[rows])
-
-    def _classify(self, pyramid: Pyramid, ellipses: Array, workers: Workers) -> Opinion:
-        parts = workers.map(
-            lambda rows: self._classifier(pyramid, ellipses[rows]), workers.split(len(ellipses))
-        )
-        return Opinion(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class CascadeFinder:
-    """All the stages."""
+    """A fitted cascade."""
 
-    def __init__(self, labels: tuple[str, ...], screen: Screen) -> None:
-        self._labels, self._screen = labels, screen
+    def __init__(self, library: LibraryContents, screen: Screen) -> None:
+        gallery = Gallery.from_arrays(library.arrays)
+        self.screen, self.verifier = screen, Verifier(gallery, library.settings.max_angle)
+        self._trust, self._poser = library.arrays["trust"], Poser(library, gallery)
 
     def find(self, frame: Array, search: Search, workers: Workers) -> list[Detection]:
         """See `Finder`."""
-        found = self._screen(build_pyramid(frame), search, workers)
-        boxes = np.c_[found.hulls.min(axis=1), found.hulls.max(axis=1)].clip(
-            0, frame.shape[1::-1] * 2
-        )
-        return [
-            Detection(self._labels[label], score, tuple(box))
-            for label, score, box in zip(
-                found.labels, found.beliefs.tolist(), boxes.tolist(), strict=True
-            )
-        ]
+        pyramid = build_pyramid(frame)
+        survivors = self.screen(pyramid, search, workers)
+        labels, unbanned = survivors.labels, np.full(len(survivors.labels), -1)
+        verdicts = self.verifier.examine(pyramid, is_grey(frame), survivors, unbanned, workers)
+        logits = self.verifier.score(labels, verdicts, self._trust, search)
+        scores = sigmoid(logits)
+        rows = np.flatnonzero(np.isfinite(logits) & (scores >= search.least_score))
+        return self._poser(verdicts, rows, scores[rows])

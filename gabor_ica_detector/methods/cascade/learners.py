@@ -6,8 +6,13 @@ import numpy as np
 
 from gabor_ica_detector.matching.perceptron import Descent, Perceptron, sigmoid, softmax
 from gabor_ica_detector.matching.workers import Workers
-from gabor_ica_detector.methods.cascade.classify import NEIGHBOURHOOD, PLACES, neighbourhoods
-from gabor_ica_detector.methods.cascade.crops import CONTEXT, GEOMETRY
+from gabor_ica_detector.methods.cascade.classify import (
+    NEIGHBOURHOOD,
+    PLACES,
+    head_inputs,
+    neighbourhoods,
+)
+from gabor_ica_detector.methods.cascade.crops import GEOMETRY
 from gabor_ica_detector.methods.cascade.examples import BACKGROUND, UNDECIDED, Examples, restored
 from gabor_ica_detector.methods.cascade.propose import GATE_POINTS
 from gabor_ica_detector.model.types import Array
@@ -22,18 +27,16 @@ _WHOLE = np.zeros((1, 1), np.int64)
 
 
 def new_proposer(
-    points: int, channels: int, rng: np.random.Generator
+    points: int, channels: int, labels: int, rng: np.random.Generator
 ) -> tuple[Perceptron, Perceptron]:
     """An untrained gate and judge."""
     gate = Perceptron.random([min(points, GATE_POINTS) * channels, GATE_WIDTH, 1], rng)
-    return gate, Perceptron.random([points * channels, *JUDGE_WIDTHS, 6], rng)
+    return gate, Perceptron.random([points * channels, *JUDGE_WIDTHS, 6 + labels], rng)
 
 
 def new_head(components: int, labels: int, rng: np.random.Generator) -> Perceptron:
     """An untrained perceptron for stage 3."""
-    return Perceptron.random(
-        [PLACES * components + CONTEXT, *HEAD_WIDTHS, GEOMETRY + labels + 1], rng
-    )
+    return Perceptron.random([(PLACES + 1) * components, *HEAD_WIDTHS, GEOMETRY + labels + 1], rng)
 
 
 def neighbourhood_runs(channels: int) -> Array:
@@ -58,7 +61,7 @@ class ProposerLearner:
         self._mean = pool.features[:4096].mean(axis=0, dtype=np.float32) / 40
         self._gate, self._judge = _shifted(gate, self._mean), _shifted(judge, self._mean)
         parameters = self._gate.parameters + self._judge.parameters
-        self._descent = Descent(parameters, steps, T("lr2", 6e-3) * pace, T("wd2", 0.05))
+        self._descent = Descent(parameters, steps, T("lr2", 2.5e-3) * pace, T("wd2", 1.0))
 
     def train(self, pool: Examples, steps: int, rng: np.random.Generator, workers: Workers) -> None:
         """Take some of the steps."""
@@ -68,10 +71,12 @@ class ProposerLearner:
             wanted = (pool.labels[rows] >= 0).astype(np.float32)[:, None]
             gate = self._gate.forward(inputs[:, : len(self._gate.parameters[0])])
             judge = self._judge.forward(inputs)
-            errors = (judge[-1][:, 1:] - pool.targets[rows]).clip(-0.5, 0.5) * wanted
-            slope = np.concatenate(
-                [sigmoid(judge[-1][:, :1]) - wanted, errors * T("reg2", 1.0)], axis=1
-            )
+            errors = (judge[-1][:, 1:6] - pool.targets[rows]).clip(-0.5, 0.5) * wanted
+            kinds = softmax(judge[-1][:, 6:])
+            kinds[np.arange(len(rows)), pool.labels[rows]] -= 1
+            slope = np.c_[
+                sigmoid(judge[-1][:, :1]) - wanted, errors, kinds * (T("kind", 0.3) * wanted)
+            ]
             misses = (sigmoid(gate[-1]) - wanted) * (1 + wanted)
             return self._gate.backward(gate, misses)[0] + self._judge.backward(judge, slope)[0]
 
@@ -102,7 +107,7 @@ class ClassifierLearner:
             self._local, self._mean = _shifted(local, mean), mean
             self._adjusted = self._local.parameters if adjust else []
         self._descent = Descent(
-            head.parameters + self._adjusted, steps, T("lr3", 3e-3) * pace, T("wd3", 0.1)
+            head.parameters + self._adjusted, steps, T("lr3", 2.5e-3) * pace, T("wd3", 1.5)
         )
 
     def train(self, pool: Examples, steps: int, rng: np.random.Generator, workers: Workers) -> None:
@@ -123,9 +128,7 @@ class ClassifierLearner:
             local.forward(patches)[-1] if isinstance(local, Perceptron) else local.apply(patches)
         )
         codes = np.maximum(codes, 0)
-        activity = self._head.forward(
-            np.concatenate([codes.reshape(len(rows), -1), pool.context[rows]], 1)
-        )
+        activity = self._head.forward(head_inputs(codes, pool.context[rows]))
         labels, outputs = pool.labels[rows], activity[-1]
         logits = outputs[:, GEOMETRY:]
         logits[:, :-1][pool.unmarked[rows] & (labels == BACKGROUND)[:, None]] = -60
@@ -140,7 +143,7 @@ class ClassifierLearner:
             activity, np.concatenate([misplacement, errors], axis=1)
         )
         if self._adjusted:
-            slope = (first @ self._head.parameters[0][:-CONTEXT].T).reshape(codes.shape)
+            slope = (first @ self._head.parameters[0][: -codes.shape[1]].T).reshape(codes.shape)
             slope *= codes > 0
             slopes += [patches.T @ slope, np.ones(len(slope), np.float32) @ slope]
         return slopes

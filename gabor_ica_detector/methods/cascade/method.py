@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 from gabor_ica_detector.methods.cascade import portraits
 from gabor_ica_detector.methods.cascade.cells import Cells
-from gabor_ica_detector.methods.cascade.classify import Classifier
-from gabor_ica_detector.methods.cascade.finder import CascadeFinder, Screen
+from gabor_ica_detector.methods.cascade.finder import CascadeFinder
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
-from gabor_ica_detector.methods.cascade.propose import Proposer
 from gabor_ica_detector.methods.cascade.training import Networks, Training
+from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
+from gabor_ica_detector.methods.cascade.verify.trust import learn_trust
+from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
 from gabor_ica_detector.methods.protocol import Finder, Lesson, Plugins
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array, Arrays
@@ -29,19 +30,20 @@ class Cascade(CascadeOptions):
         """See `Method`."""
         transform, compressor = lesson.plugins.transform, lesson.plugins.compressor
         assert transform and compressor
-        return Training(lesson, self, Cells(transform)).run(compressor).to_arrays()
+        cells = Cells(transform)
+        lesson.progress("making templates", 0.0)
+        gallery = Gallery.of(lesson.library, lesson.workers)
+        networks = Training(lesson, self, cells, gallery.many_sided()).run(compressor)
+        lesson.progress("calibrating", 0.92)
+        verifier = Verifier(gallery, lesson.library.settings.max_angle)
+        trust = learn_trust(lesson, networks.screen(cells), verifier)
+        return networks.to_arrays() | gallery.to_arrays() | {"trust": trust}
 
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:
         """See `Method`."""
         assert plugins.transform and plugins.compressor
-        cells, networks = (
-            Cells(plugins.transform),
-            Networks.from_arrays(library.arrays, plugins.compressor),
-        )
-        proposer = Proposer(cells, networks.points, networks.gate, networks.judge)
-        return CascadeFinder(
-            library.labels, Screen(proposer, Classifier(cells, networks.local, networks.head))
-        )
+        networks = Networks.from_arrays(library.arrays, plugins.compressor)
+        return CascadeFinder(library, networks.screen(Cells(plugins.transform)))
 
     def describe(self, library: LibraryContents, plugins: Plugins) -> dict[str, Array]:
         """See `Method`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +22,13 @@ WINDOW = 2 * REACH + 1
 RADIUS = T("radius", 12.5)  # of the object that a window is made for, in its level's pixels
 LEVEL_STEP = math.sqrt(2)
 GATE_POINTS = T("gatepts", 9)  # the first of the sample points, read at every cell
-GATE_SHARE = T("gateshare", 0.1)  # of a level's windows pass the gate
-GATE_LEAST = 48
+GATE_SHARE = T("gateshare", 0.03)  # of a level's windows pass the gate
+GATE_PASS = T("gatepass", 6.0)
 USUAL_CELLS = 16_000  # a search of more cells is given more candidates
 CANDIDATES = T("cands", 80)
 HOPELESS, PROMISING = T("hopeless", -4.0), 1.5  # log-odds
 CROWD = 6  # times as many candidates go on if they are promising
-DUPLICATE = T("dup2", 0.1)
+DUPLICATE = T("dup2", 0.15)
 
 
 def level_steps(search: Search) -> list[float]:
@@ -35,6 +36,15 @@ def level_steps(search: Search) -> list[float]:
     finest = search.smallest / (2 * RADIUS) * math.sqrt(LEVEL_STEP)
     span = math.log(max(1.0, 1.35 * search.largest / search.smallest), LEVEL_STEP)
     return [finest * LEVEL_STEP**level for level in range(max(1, math.ceil(span)))]
+
+
+class Hopes(NamedTuple):
+    """How many windows a level has, and the log-odds, label and ellipse of the likeliest."""
+
+    windows: int
+    scores: Array
+    labels: Array
+    ellipses: Array
 
 
 class Level:
@@ -67,18 +77,14 @@ class Level:
             shifts, 4 * (ellipses[:, 2] - math.log(RADIUS * self.step)), 1.5 * ellipses[:, 3:]
         ]
 
-    def decode(self, windows: Array, outputs: Array) -> Array:
-        """The inverse of `encode`."""
-        ellipses = outputs.clip(-3, 3) * (
-            CELL * self.step,
-            CELL * self.step,
-            1 / 4,
-            1 / 1.5,
-            1 / 1.5,
-        )
-        ellipses[:, :2] += self.centres(windows)
+    def hopes(self, windows: Array, outputs: Array) -> Hopes:
+        """Read the perceptron's outputs where they leave any hope."""
+        hopeful = np.flatnonzero(outputs[:, 0] > HOPELESS)
+        outputs, cell = outputs[hopeful], CELL * self.step
+        ellipses = outputs[:, 1:6].clip(-3, 3) * (cell, cell, 1 / 4, 1 / 1.5, 1 / 1.5)
+        ellipses[:, :2] += self.centres(windows[hopeful])
         ellipses[:, 2] += math.log(RADIUS * self.step)
-        return ellipses
+        return Hopes(len(self.windows), outputs[:, 0], outputs[:, 6:].argmax(axis=1), ellipses)
 
 
 class Proposer:
@@ -87,42 +93,52 @@ class Proposer:
     def __init__(self, cells: Cells, points: Array, gate: Perceptron, judge: Perceptron) -> None:
         self._cells, self._points = cells, points
         self._gate, self._judge = gate.layers(), judge.layers()
+        self._outputs = len(judge.parameters[-1])
 
     def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Array:
         """Return the candidates' ellipses, best first."""
 
-        def scan(step: float) -> tuple[int, Array, Array]:
+        def scan(step: float) -> Hopes:
             level = Level(self._cells, pyramid, step)
-            windows, outputs = self.scan(level)
-            hopeful = np.flatnonzero(outputs[:, 0] > HOPELESS)
-            outputs = outputs[hopeful]
-            return (
-                len(level.windows),
-                outputs[:, 0],
-                level.decode(windows[hopeful], outputs[:, 1:6]),
-            )
+            return level.hopes(*self.scan(level))
 
-        counts, scores, ellipses = zip(*workers.map(scan, level_steps(search)), strict=True)
-        return select(np.concatenate(scores), np.concatenate(ellipses), sum(counts))
+        return select(workers.map(scan, level_steps(search)))
 
     def scan(self, level: Level) -> tuple[Array, Array]:
-        """Return the windows that pass the gate, and the perceptron's outputs for them."""
+        """Return the windows that pass the gate, and the perceptron's outputs for them.
+
+        Those are the log-odds of an object, five numbers for its ellipse, and each label's logit.
+        """
         windows, channels = level.windows, self._cells.channels
         offsets = level.offsets(self._points, channels)
-        passing = max(GATE_LEAST, int(GATE_SHARE * len(windows)))
+        # Coarse levels have few windows but as many objects, so a larger share of them passes.
+        passing = int(max(GATE_PASS * len(windows) ** 0.5, GATE_SHARE * len(windows)))
         if passing < len(windows):
             votes = _run(self._gate, level, windows, offsets[: GATE_POINTS * channels])[:, 0]
             windows = windows[votes >= np.partition(votes, -passing)[-passing]][: 2 * passing]
-        return windows, _run(self._judge, level, windows, offsets)
+        return windows, _run(self._judge, level, windows, offsets)[:, : self._outputs]
 
 
-def select(scores: Array, ellipses: Array, cells: int) -> Array:
-    """Keep the best of each cluster of ellipses, as many as a search of so many cells deserves."""
-    budget = round(CANDIDATES * max(1.0, cells / USUAL_CELLS) ** 0.75)
-    most = min(max(budget, int((scores > PROMISING).sum()) // 2), CROWD * budget)
-    order = np.argsort(-scores, kind="stable")[: 12 * most]
+def select(levels: list[Hopes]) -> Array:
+    """Keep the best of each cluster of ellipses, as many as a search of this size deserves.
+
+    Each further window of one label counts for less, so that a label with many look-alikes in the
+    frame does not crowd out one that is hard to see.
+    """
+    budget = round(
+        CANDIDATES * max(1.0, sum(level.windows for level in levels) / USUAL_CELLS) ** 0.75
+    )
+    scores, labels, ellipses = map(np.concatenate, list(zip(*levels, strict=True))[1:])
+    coarseness = np.repeat(np.arange(len(levels)), [len(level.scores) for level in levels])
+    order = np.lexsort((-scores, labels))
+    ranks = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    worth = scores + T("coarse", 0.2) * np.minimum(coarseness, 4)
+    worth[order] -= T("quota", 0.7) * np.log(ranks + 5)
+    promising = scores > PROMISING
+    most = min(max(budget, int(promising.sum()) // 2), CROWD * budget)
+    order = np.argsort(-worth, kind="stable")[: 10 * most]
     kept = order[suppress(ellipses[order], np.zeros(len(order), np.int64), DUPLICATE, most)]
-    return ellipses[kept[: max(budget, 2 * int((scores[kept] > PROMISING).sum()))]]
+    return ellipses[kept[: max(budget, 2 * int(promising[kept].sum()))]]
 
 
 def _run(layers: list[Layer], level: Level, windows: Array, offsets: Array) -> Array:

@@ -24,6 +24,7 @@ from gabor_ica_detector.methods.cascade.propose import (
     level_steps,
     select,
 )
+from gabor_ica_detector.methods.cascade.screen import Screen
 from gabor_ica_detector.methods.protocol import Lesson
 from gabor_ica_detector.model.library import nest, section
 from gabor_ica_detector.model.search import Search
@@ -34,8 +35,9 @@ from gabor_ica_detector.tune import T
 
 OPENING_SCENES = 100
 ROUNDS = 4
-SCENES = T("scenes", 300)  # a round
-WINDOW_STEPS, CROP_STEPS = T("steps2", 500), T("steps3", 500)  # a round
+SCENES = T("scenes", 520)  # a round
+SCANNED = T("scanned", 3)  # one scene in so many
+WINDOW_STEPS, CROP_STEPS = T("steps2", 350), T("steps3", 380)  # a round
 EDIT_WORK, EDIT_PACE = 0.25, 0.6  # of the usual, when a library is only edited
 STEPS = level_steps(Search.between(Layout().smallest, Layout().largest, 0))
 
@@ -67,6 +69,11 @@ class Networks:
             head,
         )
 
+    def screen(self, cells: Cells) -> Screen:
+        """Pack them for detection."""
+        proposer = Proposer(cells, self.points, self.gate, self.judge)
+        return Screen(proposer, Classifier(cells, self.local, self.head))
+
     def to_arrays(self) -> Arrays:
         """Name them for a library."""
         arrays = {"points": self.points} | nest("compressor", self.compressor.state)
@@ -79,7 +86,10 @@ class Networks:
 class Training:
     """One run of the schedule."""
 
-    def __init__(self, lesson: Lesson, options: CascadeOptions, cells: Cells) -> None:
+    def __init__(
+        self, lesson: Lesson, options: CascadeOptions, cells: Cells, reversible: Array
+    ) -> None:
+        self._reversible = reversible
         self._lesson, self._options, self._cells = lesson, options, cells
         library = lesson.library
         self._rng = np.random.default_rng([library.settings.seed, 10])
@@ -115,7 +125,7 @@ class Training:
                 Proposer(self._cells, networks.points, *proposer.result()),
                 miner,
             )
-            windows, crops = joined([windows, *parts[0]]), joined([crops, *parts[1]])
+            windows, crops = joined([windows, parts[0]]), joined([crops, parts[1]])
             del parts
             lesson.progress("training", 0.05 + 0.8 * (done + 0.4) / ROUNDS)
             proposer.train(windows, window_steps, rng, workers)
@@ -138,14 +148,13 @@ class Training:
         labels = lesson.library.labels
         if lesson.previous is not None:
             networks = Networks.from_arrays(lesson.previous.arrays, compressor)
-            windows, crops = map(joined, self._mine(OPENING_SCENES, networks.points, None, None))
-            return (
-                replace(networks, head=_relabelled(networks.head, lesson.previous.labels, labels)),
-                windows,
-                crops,
+            judge = _relabelled(networks.judge, 6, lesson.previous.labels, labels)
+            head = _relabelled(networks.head, GEOMETRY, lesson.previous.labels, labels)
+            return replace(networks, judge=judge, head=head), *self._mine(
+                OPENING_SCENES, networks.points, None, None
             )
 
-        windows, crops = map(joined, self._mine(OPENING_SCENES, np.arange(WINDOW**2), None, None))
+        windows, crops = self._mine(OPENING_SCENES, np.arange(WINDOW**2), None, None)
         samples = windows.features.reshape(len(windows.labels), WINDOW**2, channels)
         points = self._points(samples, windows.labels)
         windows = windows._replace(features=samples[:, points].reshape(len(samples), -1))
@@ -161,7 +170,7 @@ class Training:
                     for part in (affine.weights, affine.bias)
                 ]
             )
-        gate, judge = learners.new_proposer(len(points), channels, rng)
+        gate, judge = learners.new_proposer(len(points), channels, len(labels), rng)
         head = learners.new_head(codes.shape[1], len(labels), rng)
         return Networks(points, gate, judge, compressor, local, head), windows, crops
 
@@ -186,33 +195,31 @@ class Training:
 
     def _mine(
         self, scenes: int, points: Array, proposer: Proposer | None, miner: Classifier | None
-    ) -> tuple[tuple[Examples, ...], ...]:
+    ) -> tuple[Examples, Examples]:
         """Compose new scenes, and return the window examples and the crop examples of each."""
 
-        def mine(number: int) -> tuple[Examples, Examples]:
+        def mine(number: int) -> tuple[list[Examples], Examples]:
             rng = np.random.default_rng([self._lesson.library.settings.seed, 11, number])
-            scene = self._lesson.composer.scene(number)
+            scene = self._lesson.composer.scene(number, reversible=self._reversible)
             pyramid = build_pyramid(scene.pixels)
-            windows, scores, ellipses = [], [np.zeros(0)], [np.zeros((0, 5))]
-            for step in STEPS:
+            windows, hopes = [], []
+            # Pasting objects is cheaper than scanning, and stage 3 needs more of them than stage 2.
+            for step in STEPS if proposer is None or number % SCANNED == 0 else ():
                 level = Level(self._cells, pyramid, step)
                 scanned = proposer.scan(level) if proposer else None
                 offsets = level.offsets(points, self._cells.channels)
                 windows.append(examples.window_examples(scene, level, offsets, scanned, rng))
-                if scanned:
-                    scores.append(scanned[1][:, 0])
-                    ellipses.append(level.decode(scanned[0], scanned[1][:, 1:6]))
-            proposals = select(np.concatenate(scores), np.concatenate(ellipses), 0)[
-                : T("nprop", 60)
-            ]
-            return joined(windows), examples.crop_examples(
+                hopes += [level.hopes(*scanned)] if scanned else []
+            proposals = select(hopes) if hopes else np.zeros((0, 5))
+            return windows, examples.crop_examples(
                 scene, pyramid, proposals, self._cells, miner, rng
             )
 
         first = self._next_scene
         self._next_scene += max(8, round(scenes * self._work))
-        return tuple(
-            zip(*self._lesson.workers.map(mine, range(first, self._next_scene)), strict=True)
+        mined = self._lesson.workers.map(mine, range(first, self._next_scene))
+        return joined([part for parts, _ in mined for part in parts]), joined(
+            [crops for _, crops in mined]
         )
 
 
@@ -224,15 +231,15 @@ def _grid(count: int) -> Array:
     return np.r_[order, np.setdiff1d(np.arange(WINDOW**2), order)][:count]
 
 
-def _relabelled(head: Perceptron, old: tuple[str, ...], new: tuple[str, ...]) -> Perceptron:
+def _relabelled(
+    network: Perceptron, first: int, old: tuple[str, ...], new: tuple[str, ...]
+) -> Perceptron:
     """Keep the outputs of the labels that stay, and start each new one as the mean of the old."""
-    parameters = head.parameters[:-2]
-    for array in head.parameters[-2:]:
-        logits = array[..., GEOMETRY:-1]
+    parameters = network.parameters[:-2]
+    for array in network.parameters[-2:]:
+        before, logits, after = np.split(array, [first, first + len(old)], axis=-1)
         columns = [
             logits[..., old.index(label)] if label in old else logits.mean(axis=-1) for label in new
         ]
-        parameters.append(
-            np.concatenate([array[..., :GEOMETRY], np.stack(columns, -1), array[..., -1:]], -1)
-        )
+        parameters.append(np.concatenate([before, np.stack(columns, -1), after], -1))
     return Perceptron(parameters)

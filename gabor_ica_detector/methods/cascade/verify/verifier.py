@@ -1,0 +1,113 @@
+"""Match the survivors of stage 3, and score them."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gabor_ica_detector.matching.boxes import overlaps
+from gabor_ica_detector.matching.calibration import log_odds
+from gabor_ica_detector.matching.pyramid import Pyramid
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.methods.cascade.screen import Survivors
+from gabor_ica_detector.methods.cascade.verify import evidence
+from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
+from gabor_ica_detector.methods.cascade.verify.rivals import contest
+from gabor_ica_detector.methods.cascade.verify.search import Matcher, Matches
+from gabor_ica_detector.model.search import Search
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.tune import T
+
+GUESSES, FEW_GUESSES = T("guesses", 12), T("fewguesses", 4)
+DOUBTFUL = T("doubtful", 0.1)  # a survivor with less belief gets few guesses
+LOOSE_FIT, TIGHT_FIT = T("loose", 0.1), T("tight", 0.75)  # from stage 3's box to the aligned view's
+# Log-odds lost by a size whose log is so far outside those that its label was taught at.
+STRANGE_SIZE = (0.1, 0.55, 1.0), (0.0, 1.5, 3.5)
+# Whether each feature speaks for (1) or against (-1) a match: the measures of `evidence`, then
+# stage 3's belief, the drift from its ellipse, standing as taught, being large, and a grey frame.
+SIGNS = np.array([1, 1, -1, -1, 1, 1, -1, 0, 0, 1, 1, 1, -1, 1, -1, 1, -1, 1, 1, 0])
+
+
+class Verdicts(NamedTuple):
+    """For each survivor: its match, its box, and the numbers that its score is made from."""
+
+    matches: Matches
+    boxes: Array
+    features: Array
+
+
+def mapped(points: Array, poses: Array) -> Array:
+    """Map (count, corners, 2) points by their (count, 2, 3) poses."""
+    return np.asarray(points @ poses[:, :, :2].transpose(0, 2, 1) + poses[:, None, :, 2])
+
+
+def bounds(polygons: Array) -> Array:
+    """The box of each polygon."""
+    return np.concatenate([polygons.min(axis=1), polygons.max(axis=1)], axis=1)
+
+
+class Verifier:
+    """Stage 4."""
+
+    def __init__(self, gallery: Gallery, max_angle: float) -> None:
+        self.gallery = gallery
+        self._matcher = Matcher(gallery.templates, gallery.labels, math.radians(max_angle))
+
+    def examine(
+        self, pyramid: Pyramid, grey: bool, survivors: Survivors, banned: Array, workers: Workers
+    ) -> Verdicts:
+        """Align each survivor with its best view, other than its `banned` template."""
+        labels, beliefs, ellipses, hulls = survivors
+        guesses = np.where(beliefs > DOUBTFUL, GUESSES, FEW_GUESSES)
+        matches = self._matcher(pyramid, grey, labels, ellipses, guesses, banned, workers)
+        poses, measures = matches.poses, matches.measures
+        limits = np.tile(pyramid.octaves[0, 1:], 2)
+        rough = bounds(hulls).clip(0, limits)
+        exact = bounds(mapped(self.gallery.templates.hull[matches.templates], poses)).clip(
+            0, limits
+        )
+        trust = ((measures[:, evidence.FIT, None] - LOOSE_FIT) / (TIGHT_FIT - LOOSE_FIT)).clip(0, 1)
+
+        beliefs = beliefs.clip(1e-4, 1 - 1e-4)
+        logits = np.log(beliefs / (1 - beliefs))
+        radii = np.exp(ellipses[:, 2])
+        turn = (poses[:, 0, 0] + poses[:, 1, 1]) + 1j * (poses[:, 1, 0] - poses[:, 0, 1])
+        drift = np.hypot(*(poses[:, :, 2] - ellipses[:, :2]).T) / radii + abs(
+            np.log(abs(turn) / 2 / radii + 1e-9)
+        )
+        extra = [
+            4 * np.tanh(logits / 5),
+            drift.clip(0, 0.5),
+            np.exp(-2 * np.angle(turn) ** 2),
+            np.minimum(np.log(radii / 40), 0),
+            np.full(len(labels), float(grey)),
+        ]
+        return Verdicts(
+            matches, rough + trust * (exact - rough), np.column_stack([measures, *extra])
+        )
+
+    def score(self, labels: Array, verdicts: Verdicts, weights: Array, search: Search) -> Array:
+        """Each survivor's log-odds; minus infinity for a forbidden size or a repeated object."""
+        sides = verdicts.boxes[:, 2:] - verdicts.boxes[:, :2]
+        sizes = np.maximum(sides.max(axis=1), 1)
+        allowed = search.allows(sizes)[np.arange(len(labels)), labels] & (sides.min(axis=1) > 1)
+        logits = (
+            log_odds(verdicts.features, weights[: len(SIGNS) + 1])
+            + weights[len(SIGNS) + 1 :][labels]
+        )
+        logits -= np.interp(search.strangeness(sizes, labels), *STRANGE_SIZE)
+        logits[~allowed] = -np.inf
+        order = np.argsort(-logits, kind="stable")
+        boxes, templates = verdicts.boxes[order], self.gallery.templates
+        logits[order] = contest(
+            logits[order],
+            labels[order],
+            verdicts.matches.templates[order],
+            verdicts.matches.poses[order],
+            overlaps(boxes, boxes),
+            templates.dots,
+            templates.stencil,
+        )
+        return logits
