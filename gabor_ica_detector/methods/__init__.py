@@ -17,6 +17,8 @@ from gabor_ica_detector.plugins.registry import discover
 
 METHODS = {
     "cascade": "gabor_ica_detector.methods.cascade.method:Cascade",
+    "adaptive-sampling": "gabor_ica_detector.methods.adaptive_sampling.method:AdaptiveSampling",
+    "two-step": "gabor_ica_detector.methods.two_step.method:TwoStep",
 }
 
 

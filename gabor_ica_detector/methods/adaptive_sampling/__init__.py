@@ -1,0 +1,1 @@
+"""Alterson and Spetsakis, "An Adaptive-Sampling Algorithm for Object Representation"."""

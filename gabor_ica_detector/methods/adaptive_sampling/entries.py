@@ -1,0 +1,123 @@
+"""The library's entries: each view at every stored scale and turn, read at every spacing."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gabor_ica_detector.matching.pyramid import build_pyramid
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
+from gabor_ica_detector.methods.adaptive_sampling.star import sample
+from gabor_ica_detector.methods.adaptive_sampling.support import (
+    WITNESSES,
+    patterns_of,
+    witnesses_of,
+)
+from gabor_ica_detector.methods.levels import Responder
+from gabor_ica_detector.model.errors import SettingError
+from gabor_ica_detector.model.library import LibraryContents
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.model.view import View
+from gabor_ica_detector.teaching.sprites import hull_of, project, similarity
+
+MOST_NUMBERS = 2**28  # in the entries' vectors at all spacings
+WITNESS_REACH = 0.04  # beyond the mask, as a share of the object's size
+SHADES = 64, 192  # of the backgrounds that a cut-out is imagined on
+
+
+class Catalogue(NamedTuple):
+    """What each entry stands for."""
+
+    views: Array
+    labels: Array
+    boxes: Array
+    """From the star's centre, in pixels of the stored scale."""
+    points: Array
+    """The x and y of its witnesses, likewise."""
+    patterns: Array
+    """The responses at its witnesses, as `patterns_of` gives them."""
+    strengths: Array
+
+
+class Entries(NamedTuple):
+    """Entries before their spacings are chosen."""
+
+    catalogue: Catalogue
+    counts: Array
+    """How many of the spacings keep the star inside the object's picture."""
+    vectors: Array
+    """(entries, spacings, features)."""
+
+
+def lengths_of(options: SamplingOptions) -> Array:
+    """The length of an object at each stored scale."""
+    return options.size * 2 ** (np.arange(options.scales) / options.scales)
+
+
+def spacings_of(options: SamplingOptions) -> Array:
+    """The spacings that any entry can take."""
+    widest = min(options.max_spacing, int(lengths_of(options)[-1] / (2 * options.rings)))
+    return np.arange(options.min_spacing, widest + 1)
+
+
+def draw_entries(
+    library: LibraryContents, options: SamplingOptions, responder: Responder, workers: Workers
+) -> Entries:
+    """Transform and sample every view."""
+    limit, spacings = library.settings.max_angle, spacings_of(options)
+    angles = np.radians(np.unique(np.clip(options.angles, -limit, limit)))
+    poses = [(length, angle) for length in lengths_of(options) for angle in angles]
+    features = (1 + 8 * options.rings) * responder.channels
+    shape = len(library.views), len(poses), len(spacings), features
+    if math.prod(shape) > MOST_NUMBERS:
+        raise SettingError(
+            f"adaptive-sampling holds {MOST_NUMBERS // math.prod(shape[1:]):,} views with these "
+            f"options, not {shape[0]:,}: use fewer views, scales or angles"
+        )
+    vectors, boxes = np.zeros(shape, np.float32), np.empty((*shape[:2], 4))
+    points = np.empty((*shape[:2], WITNESSES, 2), np.int16)
+    witnessed = np.zeros((*shape[:2], WITNESSES, responder.channels), np.float32)
+
+    def draw(index: int) -> None:
+        view = library.views[index]
+        pictures, rim = _pictures(view)
+        pyramids = [build_pyramid(picture) for picture in pictures]
+        size, middle = view.size * view.scale, np.reshape(view.box, (2, 2)).mean(axis=0)
+        hull, witnesses = hull_of(view), witnesses_of(view, WITNESS_REACH * size)
+        for number, (length, angle) in enumerate(poses):
+            at, warp = (index, number), similarity(size / length, angle, *middle)
+            outline, spread = (project(part, np.linalg.inv(warp)) for part in (hull, witnesses))
+            boxes[at], points[at] = (*outline.min(axis=0), *outline.max(axis=0)), spread.round()
+            reach = max(options.rings * spacings[-1], int(abs(points[at]).max()))
+            side, (x, y) = 2 * reach + 1, points[at].T + reach
+            warp = similarity(1, 0, rim, rim) @ warp @ similarity(1, 0, -side / 2, -side / 2)
+            responses = np.empty((side, side, responder.channels), np.float32)
+            for pyramid in pyramids:
+                responder.fill(pyramid, warp[:2], 0, side, responses)
+                vectors[at] += sample(responses, options.rings, spacings) / len(pyramids)
+                witnessed[at] += responses[y, x] / len(pyramids)
+
+    workers.map(draw, range(len(library.views)))
+    views = np.arange(len(library.views)).repeat(len(poses))
+    labels = np.array([library.labels.index(view.label) for view in library.views])
+    counts = [(2 * options.rings * spacings <= length).sum() for length, _ in poses]
+    geometry = _by_entry(boxes), _by_entry(points)
+    catalogue = Catalogue(views, labels[views], *geometry, *patterns_of(_by_entry(witnessed)))
+    return Entries(catalogue, np.tile(counts, len(library.views)), _by_entry(vectors))
+
+
+def _by_entry(array: Array) -> Array:
+    """Join the axes of views and of poses."""
+    return array.reshape(-1, *array.shape[2:])
+
+
+def _pictures(view: View) -> tuple[list[Array], int]:
+    """A view in its own surroundings or, if it has none, on plain ones that add a rim."""
+    if view.backdrop is not None:
+        return [view.image], 0
+    rim = max(view.shape) // 8  # what lies beyond a picture repeats its edge
+    mask, image = np.pad(view.mask, rim), np.pad(view.image, ((rim, rim), (rim, rim), (0, 0)))
+    return [np.where(mask[..., None] > 0, image, np.uint8(shade)) for shade in SHADES], rim

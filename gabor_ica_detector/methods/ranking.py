@@ -1,0 +1,131 @@
+"""From a search's candidates to detections: calibration on composed scenes, and suppression."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gabor_ica_detector.matching.boxes import areas, intersections, overlaps
+from gabor_ica_detector.matching.calibration import fit_logistic, log_odds
+from gabor_ica_detector.matching.ellipses import suppress
+from gabor_ica_detector.matching.perceptron import sigmoid
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.methods.protocol import Lesson
+from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.search import Search
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.teaching.scenes import HELD_OUT, UNSURE, Layout, Scene
+
+LAYOUT = Layout(448, 48, 130)
+STRAIN = 0.5
+SCENES = 120
+HIT = 0.5  # the overlap at which a candidate has found an object
+NEAREST = 0.3  # the separation within which two candidates of a label are one
+RIVALS = 0.14  # the same, for candidates of different labels
+NESTED = 0.7  # the share of a box inside another of its label that makes them one
+IN_FRAME = 0.5  # the share of a box that must lie in the frame
+LEAST_SCORE = 0.001
+
+
+class Candidates(NamedTuple):
+    """Places that may show an object."""
+
+    labels: Array
+    boxes: Array
+    evidence: Array
+    """(count, features): what the score is made from."""
+
+
+Searcher = Callable[[Array, Search, Workers], Candidates]
+
+
+@dataclass(frozen=True, eq=False)
+class RankedFinder:
+    """A search with the weights of its evidence."""
+
+    names: tuple[str, ...]
+    searcher: Searcher
+    weights: Array
+
+    def find(self, frame: Array, search: Search, workers: Workers) -> list[Detection]:
+        """See `Finder`."""
+        labels, boxes, evidence = _inside(self.searcher(frame, search, workers), frame, search)
+        scores = sigmoid(log_odds(evidence, self.weights))
+        kept = _best(labels, boxes, scores, max(LEAST_SCORE, search.least_score))
+        return [
+            Detection(self.names[label], score, tuple(box))
+            for label, score, box in zip(
+                labels[kept], scores[kept].tolist(), boxes[kept].tolist(), strict=True
+            )
+        ]
+
+
+def scene_count(lesson: Lesson, usual: int) -> int:
+    """How many scenes to compose, given the effort and the number of labels."""
+    library = lesson.library
+    labels = min(max(len(library.labels) / 8, 1), 10)
+    return math.ceil(usual * labels * library.settings.effort**0.7)
+
+
+def calibrate(lesson: Lesson, searcher: Searcher, share: float) -> Array:
+    """Weigh the evidence so that a score is the chance of being right, on scenes not yet seen.
+
+    `share` is how much of the lesson is done.
+    """
+    search = Search.between(0.8 * LAYOUT.smallest, LAYOUT.largest, len(lesson.library.labels))
+    numbers = range(HELD_OUT, HELD_OUT + min(scene_count(lesson, SCENES), 3 * SCENES))
+    alone = Workers(1)
+
+    def trial(number: int) -> tuple[Candidates, Array, Array]:
+        scene = lesson.composer.scene(number, LAYOUT, STRAIN)
+        found = _inside(searcher(scene.pixels, search, alone), scene.pixels, search)
+        return found, *_judged(found, scene)
+
+    lesson.progress("calibrating", share)
+    trials = lesson.workers.map(trial, numbers)
+    evidence = np.concatenate([found.evidence for found, _, _ in trials])
+    right, counted = (np.concatenate([entry[part] for entry in trials]) for part in (1, 2))
+    weights = fit_logistic(evidence[counted], right[counted])
+    # Users see only what suppression leaves, which is right more often than its like.
+    shown = np.concatenate(
+        [
+            np.isin(np.arange(len(labels)), _best(labels, boxes, log_odds(rows, weights), -np.inf))
+            for (labels, boxes, rows), _, _ in trials
+        ]
+    )
+    counted &= shown
+    return fit_logistic(evidence[counted], right[counted], prior=weights)
+
+
+def _inside(found: Candidates, frame: Array, search: Search) -> Candidates:
+    """Clip the boxes to the frame, and keep those of a size that their label may have."""
+    boxes = found.boxes.clip(0, frame.shape[1::-1] * 2)
+    sides = boxes[:, 2:] - boxes[:, :2]
+    allowed = search.allows(sides.max(axis=1))[np.arange(len(boxes)), found.labels]
+    kept = allowed & (sides.min(axis=1) >= 1) & (areas(boxes) >= IN_FRAME * areas(found.boxes))
+    return Candidates(found.labels[kept], boxes[kept], found.evidence[kept])
+
+
+def _best(labels: Array, boxes: Array, scores: Array, least: float) -> Array:
+    """Index the candidates that no better one is near, inside or round."""
+    order = np.argsort(-scores, kind="stable")[: (scores >= least).sum()]
+    centres, sides = (boxes[:, 2:] + boxes[:, :2]) / 2, np.log(boxes[:, 2:] - boxes[:, :2])
+    radii = sides.max(axis=1) - math.log(3) / 2
+    ellipses = np.c_[centres, radii, sides[:, 0] - sides[:, 1], np.zeros(len(boxes))]
+    order = order[suppress(ellipses[order], labels[order], NEAREST, len(order))]
+    order = order[suppress(ellipses[order], 0 * labels[order], RIVALS, len(order))]
+    boxes, labels, sizes = boxes[order], labels[order], areas(boxes[order])
+    nested = intersections(boxes, boxes) > NESTED * np.minimum.outer(sizes, sizes)
+    return np.asarray(order[~np.tril(nested & (labels[:, None] == labels), -1).any(axis=1)])
+
+
+def _judged(found: Candidates, scene: Scene) -> tuple[Array, Array]:
+    """Whether each candidate is right, and whether that can be known."""
+    hits = overlaps(found.boxes, scene.boxes.clip(0, LAYOUT.side)) >= HIT
+    right = (hits & (found.labels[:, None] == scene.labels)).any(axis=1)
+    unsure = hits[:, scene.labels == UNSURE].any(axis=1) | scene.unmarked[found.labels]
+    return right, right | ~unsure

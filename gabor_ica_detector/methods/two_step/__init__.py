@@ -1,0 +1,1 @@
+"""Vicente et al., "Robust Object Detection in Complex Backgrounds using ICA Compression"."""
