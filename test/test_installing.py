@@ -18,7 +18,12 @@ PACKAGE = "gabor_ica_detector"
 def run(*command, cwd, **variables):
     environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
     ended = subprocess.run(
-        [sys.executable, *command], cwd=cwd, env=environment, capture_output=True, text=True, timeout=300
+        [sys.executable, *command],
+        cwd=cwd,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
     )
     assert ended.returncode == 0, ended.stdout + ended.stderr
     return ended.stdout
@@ -31,7 +36,14 @@ def site(tmp_path_factory):
     made = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "install", "log")
     source = shutil.copytree(ROOT, folder / "source", ignore=made)
     run("-c", "from setuptools import build_meta; build_meta.build_sdist('..')", cwd=source)
-    options = ["--no-index", "--no-deps", "--no-build-isolation", "--no-compile", "--target", "site"]
+    options = [
+        "--no-index",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-compile",
+        "--target",
+        "site",
+    ]
     run("-m", "pip", "install", *options, *folder.glob("*.tar.gz"), cwd=folder)
     return folder / "site"
 
