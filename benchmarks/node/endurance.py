@@ -48,20 +48,22 @@ def totals(node: LiveNode) -> dict[str, str]:
 def overload(library: Path, pictures: list[gid.Picture], minutes: int = 10) -> None:
     """Frames at three times the rate that the node can answer."""
     frames = [picture.pixels for picture in pictures]
+    # By CPU time, so that other work on the machine does not lighten the load.
+    detector, start = gid.Detector(gid.Library.load(library)), time.thread_time()
+    capacity = len([detector.detect(frame) for frame in frames[::6]]) / (time.thread_time() - start)
+    print(f"capacity {capacity:.0f} Hz, input {3 * capacity:.0f} Hz")
     with LiveNode(library, {"tracking": True}) as node:
-        start = time.monotonic()
-        answered = sum(1 for _ in node.play(frames[:60] * 10, 200))
-        capacity = answered / (time.monotonic() - start)
-        print(f"capacity {capacity:.0f} Hz, input {3 * capacity:.0f} Hz")
         for minute in range(1, minutes + 1):
-            stream = itertools.islice(itertools.cycle(frames), round(180 * capacity))
-            start = time.monotonic()
+            end, sent = time.monotonic() + 60, itertools.count()
+            stream = (
+                frames[next(sent) % len(frames)]
+                for _ in iter(lambda end=end: time.monotonic() < end, False)
+            )
             latencies = [1000 * answer.latency for answer in node.play(stream, 3 * capacity)]
-            seconds = time.monotonic() - start
             median, p95 = np.percentile(latencies, [50, 95])
             print(
-                f"minute {minute}: in {180 * capacity / seconds:.0f} Hz,"
-                f" out {len(latencies) / seconds:.0f} Hz, latency {median:.0f} ms, p95 {p95:.0f},"
+                f"minute {minute}: in {next(sent) / 60:.0f} Hz,"
+                f" out {len(latencies) / 60:.0f} Hz, latency {median:.0f} ms, p95 {p95:.0f},"
                 f" {megabytes(node):.1f} MB",
                 flush=True,
             )

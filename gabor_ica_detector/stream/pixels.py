@@ -120,14 +120,11 @@ def load_bridge() -> Any:
 def _decode_with_bridge(message: Any) -> Array:
     bridge = load_bridge()
     _check_size(message.width, message.height)
+    colours = "mono" if message.encoding.startswith("mono") else "bgr"
+    bits = 16 if message.encoding.endswith("16") else 8
     try:
-        pixels = bridge.CvBridge().imgmsg_to_cv2(message)
-        wanted = ("mono" if message.encoding.startswith("mono") else "bgr") + str(
-            8 * pixels.itemsize
-        )
-        if wanted != message.encoding:
-            pixels = bridge.cvtColor2(pixels, message.encoding, wanted)
-    except (TypeError, ValueError, RuntimeError) as error:
+        pixels = bridge.CvBridge().imgmsg_to_cv2(message, f"{colours}{bits}")
+    except (TypeError, ValueError, RuntimeError, bridge.CvBridgeError) as error:
         raise InputError(f"cv_bridge cannot decode {message.encoding[:40]!r}: {error}") from error
     return _convert(pixels, None)
 
