@@ -89,3 +89,13 @@ def test_a_bag(run, library_path, frames, tmp_path):
                 connection, 10**9 + index * 10**8, camera.STORE.serialize_cdr(message, kind)
             )
     check(run, "replay", library_path, "tracking:=true", "bag:=bag", "loop:=true")
+
+
+def test_the_manual_sets_parameters_that_exist_and_quotes_their_defaults():
+    page = (ROOT / "docs/node.md").read_text()
+    examples = re.findall(r'ros2 param set \S+ (\w+) "(.*)"', page)
+    defaults = re.findall(r"\| `(track_\w+)` \| ([\d.]+)", page)
+    assert examples and defaults
+    for name, value in examples:
+        assert not Parameters.build({name: yaml.safe_load(value)}).unknown
+    assert Parameters.build(dict(defaults)) == Parameters.build({})
