@@ -48,8 +48,11 @@ def detector(library):
 
 
 @pytest.fixture
-def gabor_ica(capfd):
+def gabor_ica(capfd, monkeypatch):
     """Run a command line in this process; give its `status`, `out`, `err` and JSON `lines`."""
+
+    # On a slow machine, lines of progress would join the messages.
+    monkeypatch.setattr("gabor_ica_detector.cli.console._QUIET_SECONDS", float("inf"))
 
     def run(*words):
         status = main([str(word) for word in words])

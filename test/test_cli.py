@@ -3,11 +3,13 @@
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 from labelled import small_library
 
 import gabor_ica_detector as gid
+from gabor_ica_detector.cli import console
 from gabor_ica_detector.cli.main import COMMANDS
 from gabor_ica_detector.formats.images import read_image
 
@@ -93,6 +95,16 @@ def test_bad_input_gets_one_line_and_harms_nothing(
     [line] = done.err.splitlines()
     assert done.status == 2 and cause in line
     assert files() == before
+
+
+@pytest.mark.parametrize(("terminal", "shown"), [(True, "50% |"), (False, " 50% fitting\n")])
+def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(capsys, monkeypatch, terminal, shown):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setattr(console, "_QUIET_SECONDS", 0)
+    with console.progress_bar() as progress:
+        time.sleep(0.11)  # A bar is redrawn ten times a second at most.
+        progress("fitting", 0.5)
+    assert shown in capsys.readouterr().err
 
 
 def test_plugins_are_listed_with_their_options(gabor_ica):

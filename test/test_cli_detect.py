@@ -14,6 +14,7 @@ from recorded import CAMERA, DELAY, FOCAL, RANGE, ROS1, ROS2, camera, stamp, wri
 from rosbags.highlevel import AnyReader
 
 from gabor_ica_detector.evaluation.jobs import Jobs, run_tasks
+from gabor_ica_detector.formats.atomic import atomic_output
 from gabor_ica_detector.formats.images import read_image, write_image
 from gabor_ica_detector.formats.video import Video, video_writer
 from gabor_ica_detector.stream.messages import read_detections, stamp_of
@@ -177,10 +178,15 @@ def test_jobs_give_the_same_and_one_bad_bag_loses_no_other(
     assert sorted(os.listdir("out")) == ["cut", "whole"]
 
 
-def test_a_killed_worker_loses_only_its_own_input():
-    tasks = [lambda: "first", lambda: os._exit(1), lambda: "last"]
-    results = run_tasks(tasks, Jobs(jobs=2), lambda index, why: (index, why))
+def test_a_killed_worker_loses_only_its_own_input_and_leaves_nothing(tmp_path):
+    def die_while_writing():
+        with atomic_output(tmp_path / "found.mp4"):
+            os._exit(1)
+
+    tasks = [lambda: "first", die_while_writing, lambda: "last"]
+    results = run_tasks(tasks, Jobs(jobs=2), lambda *why: why, [tmp_path / "found.mp4"])
     assert list(results) == ["first", (1, "its worker was killed"), "last"]
+    assert os.listdir(tmp_path) == []
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,10 @@ def test_each_tolerance(within, beyond, words):
     assert differences(within) == [] and words in differences(beyond)[0]
 
 
+def test_a_stamp_written_with_a_point_keeps_its_nanoseconds():
+    assert Result.from_json(f'{{"stamp": {stamp(0)}.0, "detections": []}}').stamp == stamp(0)
+
+
 def test_ids_may_be_renamed_but_not_swapped_and_positions_must_stay():
     comparer, old = RunComparer(Tolerances()), frame(NUT, BOLT)
     assert comparer.differences(old, frame(BOLT, NUT, ids=("7", "8"))) == []

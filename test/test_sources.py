@@ -223,6 +223,14 @@ def test_too_many_views_are_refused_for_teaching_but_not_for_scoring(tmp_path, m
             read_pictures(source)
 
 
+def test_stray_text_files_do_not_make_a_folder_yolo(tmp_path):
+    write_image(tmp_path / "objects/nut/a.png", PIXELS)
+    for folder in (voc(tmp_path / "voc").parent, tmp_path / "objects"):
+        (folder / "classes.txt").write_text("nut\n")
+        (folder / "camera.txt").write_text("600 0 320\n0 600 240\n0 0 1\n")
+    assert (only(tmp_path / "voc").label, only(tmp_path / "objects").label) == (LABEL, "nut")
+
+
 def test_two_kinds_in_one_folder_are_not_guessed_between(tmp_path):
     coco(tmp_path)
     voc(tmp_path)

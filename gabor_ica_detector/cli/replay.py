@@ -88,6 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
                 replays,
                 jobs,
                 lambda n, why: Verdict(str(inputs[n]), problems=[f"{inputs[n]}: {why}"]),
+                expects if arguments.update else [],
             )
         for verdict in coming:
             verdicts.append(verdict)

@@ -10,10 +10,8 @@ from typing import Any
 from gabor_ica_detector.cli.console import progress_bar, tell
 from gabor_ica_detector.cli.options import add_settings, given_settings
 from gabor_ica_detector.model.errors import LibraryError, SettingError
-from gabor_ica_detector.model.options import Option, build
+from gabor_ica_detector.model.options import build
 from gabor_ica_detector.model.settings import TeachSettings
-
-_THREADS = Option("threads", int, 2, low=1, high=64)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--remove", action="append", default=[], metavar="LABEL", help="take a label out")
     add("--base", type=Path, metavar="FILE", help="add to or remove from a copy of this library")
     add("--config", type=Path, metavar="YAML", help="settings, which the options override")
-    add("--threads", default=_THREADS.default, metavar="N", help="threads to use (default: 2)")
+    add("--threads", default=2, metavar="N", help="threads to use (default: %(default)s)")
     add_settings(parser, "settings", TeachSettings)
 
 
@@ -45,7 +43,6 @@ def run(arguments: argparse.Namespace) -> None:
         raise SettingError("teach needs a SOURCE of pictures, or --remove LABEL")
     settings = given_settings(arguments, TeachSettings, _read_config(arguments.config))
     build(TeachSettings, settings)
-    threads = _THREADS.convert(arguments.threads)
     check_writable(output, LibraryError)
     if output.exists() and output.stat().st_size and not _looks_like_library(output):
         raise LibraryError(f"{output} exists and is not a library: choose another name")
@@ -57,7 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
             base=gid.Library.load(base) if base else None,
             remove=tuple(arguments.remove),
             progress=progress,
-            threads=threads,
+            threads=arguments.threads,
             **settings,
         )
     previous = library.save(output, keep_previous=True)

@@ -7,7 +7,7 @@ import functools
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -105,12 +105,16 @@ def search_all(
             yield _search(setup, one, Path(), sink, part_of(progress, index, len(searches)))
         return
     tasks = [functools.partial(_search_apart, setup, one, Path.cwd()) for one in searches]
-    reports = run_tasks(tasks, jobs, lambda n, why: Report([f"{searches[n].source}: {why}"]))
-    for index, report in enumerate(reports):
-        for result in report.results:
-            sink(result)
-        progress(str(searches[index].source), (index + 1) / len(searches))
-        yield report
+    outputs = [path for one in searches for path in one.outputs]
+    reports = run_tasks(
+        tasks, jobs, lambda n, why: Report([f"{searches[n].source}: {why}"]), outputs
+    )
+    with closing(reports):
+        for index, report in enumerate(reports):
+            for result in report.results:
+                sink(result)
+            progress(str(searches[index].source), (index + 1) / len(searches))
+            yield report
 
 
 def part_of(progress: Progress, index: int, count: int) -> Progress:

@@ -36,7 +36,7 @@ def read_run(path: Path) -> list[Result]:
     if is_bag(path):
         return _read_bag(path)
     results = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if line.strip():
             with reading(f"{path}, line {number},", "a recorded frame"):
                 results.append(Result.from_json(line))

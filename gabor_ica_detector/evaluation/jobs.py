@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import signal
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
+from gabor_ica_detector.formats.atomic import discard_partial
 from gabor_ica_detector.model.errors import DetectorError
 from gabor_ica_detector.model.options import option
 
@@ -29,16 +32,22 @@ class Jobs:
 
 
 def run_tasks(
-    tasks: Sequence[Callable[[], T]], jobs: Jobs, failed: Callable[[int, str], T]
-) -> Iterator[T]:
+    tasks: Sequence[Callable[[], T]],
+    jobs: Jobs,
+    failed: Callable[[int, str], T],
+    outputs: Sequence[Path] = (),
+) -> Generator[T, None, None]:
     """Yield each task's result in order, or `failed(index, reason)` if it gave none.
 
     A worker that is killed takes its pool with it. The first unfinished task is then tried alone,
-    which tells whether it was the cause, and the others start again.
+    which tells whether it was the cause, and the others start again. Close the iterator to end the
+    workers, and to remove what they had begun of `outputs`.
     """
     import joblib
 
     with ExitStack() as stack:
+        for path in outputs:
+            stack.callback(discard_partial, path)
         if jobs.dask:
             stack.enter_context(_client(jobs.dask))
         stack.enter_context(joblib.parallel_config("dask" if jobs.dask else "loky"))
@@ -51,8 +60,9 @@ def run_tasks(
             # With one worker joblib would use this process.
             count = workers if workers < 0 else max(2, min(workers, len(batch)))
             pool = joblib.Parallel(count, return_as="generator", batch_size=1)
+            calls = [joblib.delayed(task)() for task in batch]
             try:
-                with closing(pool(joblib.delayed(task)() for task in batch)) as results:
+                with pool, closing(_start(pool, calls)) as results:
                     for result in results:
                         done += 1
                         yield result
@@ -63,6 +73,18 @@ def run_tasks(
                     yield failed(done, "its worker was killed" if killed else repr(error))
                     done += 1
                 alone = not alone
+
+
+def _start(pool: Any, calls: list[Any]) -> Any:
+    """Hold Ctrl-C back while workers start, or each would print a traceback. The pool ends them."""
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # Its start would lift the hold.
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        return pool(calls)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
 def _client(address: str) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from gabor_ica_detector.formats.annotations.records import label_text, numbers
@@ -49,7 +50,7 @@ class Result:
     @classmethod
     def from_json(cls, line: str) -> Result:
         """Read back what a comparison needs. A bad line raises what its parser raises."""
-        document = json.loads(line)
+        document = json.loads(line, parse_float=Decimal)  # A float cannot hold a stamp.
         entries = document["detections"]
         frame, stamp = (
             None if document.get(n) is None else int(document[n]) for n in ("frame", "stamp")

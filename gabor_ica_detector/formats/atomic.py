@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +24,7 @@ def atomic_output(path: str | Path, error: type[DetectorError] = DetectorError) 
     check_writable(path, error)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=_prefix(target), dir=target.parent) as folder:
             scratch = Path(folder, Path(path).name)
             yield scratch
             for file in scratch.iterdir() if scratch.is_dir() else [scratch]:
@@ -47,9 +49,20 @@ def check_writable(path: str | Path, error: type[DetectorError] = DetectorError)
         raise error(f"cannot write {path}: {folder} is not a writable folder")
 
 
+def discard_partial(path: str | Path) -> None:
+    """Remove what a process that was killed had written for `path`."""
+    target = Path(os.path.realpath(path))
+    for folder in target.parent.glob(f"{_prefix(target)}*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def write_file(path: str | Path, content: str | bytes) -> None:
     """Write bytes, or text as UTF-8, atomically."""
     with atomic_output(path) as scratch:
         scratch.write_bytes(
             content.encode(errors="backslashreplace") if isinstance(content, str) else content
         )
+
+
+def _prefix(target: Path) -> str:
+    return f".partial-{zlib.crc32(os.fsencode(target.name)):08x}-"

@@ -13,6 +13,7 @@ from gabor_ica_detector.formats.annotations import splits, yolo
 from gabor_ica_detector.formats.annotations.coco import read_coco
 from gabor_ica_detector.formats.annotations.folders import BarePicture, read_folders
 from gabor_ica_detector.formats.annotations.labelme import read_labelme
+from gabor_ica_detector.formats.annotations.locating import fold
 from gabor_ica_detector.formats.annotations.records import Record, check_count, warn
 from gabor_ica_detector.formats.annotations.scenes import Scene, check_records
 from gabor_ica_detector.formats.annotations.voc import parse_xml, read_voc
@@ -81,12 +82,12 @@ def _read_file(file: Path, split: str) -> list[Record]:
 def _read_folder(folder: Path, files: list[Path], split: str) -> list[Record] | None:
     """Read the annotations under a folder, or return None if it has none."""
     kinds: dict[str, list[Path]] = {}
+    stems = {(file.parent, fold(file.stem)) for file in files if is_image(file)}
     for file in files:
-        if kind := _kind(file):
+        if kind := _kind(file, has_picture=(file.parent, fold(file.stem)) in stems):
             kinds.setdefault(kind, []).append(file)
     if not kinds:
-        labels = yolo.twin_folder(folder, "images", "labels")
-        if labels == folder or not any(map(yolo.is_label_file, descendants(labels))):
+        if not yolo.has_labels_elsewhere(folder, files):
             return None
         kinds[_YOLO] = []
     if len(kinds) > 1:
@@ -116,13 +117,15 @@ def _read_yolo(folder: Path, classes: yolo.Classes, split: str) -> list[Record]:
     return yolo.read_yolo(pictures, classes)
 
 
-def _kind(file: Path) -> str | None:
+def _kind(file: Path, has_picture: bool) -> str | None:
     suffix = file.suffix.lower()
     if suffix == ".json":
         return _json_kind(read_json(file))
     if suffix == ".xml":
         return _VOC if parse_xml(file).tag == "annotation" else None
-    return _YOLO if yolo.is_label_file(file) or yolo.lists_classes(file) else None
+    # Elsewhere, a text file of numbers may be a calibration or a pose.
+    placed = has_picture or "labels" in map(str.lower, file.absolute().parts[-3:-1])
+    return _YOLO if placed and yolo.is_label_file(file) else None
 
 
 def _json_kind(document: Any) -> str | None:

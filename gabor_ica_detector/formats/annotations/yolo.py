@@ -87,6 +87,15 @@ def is_label_file(path: Path) -> bool:
     return len(words) >= 5 and all(word.replace(".", "").isdigit() for word in words[:5])
 
 
+def has_labels_elsewhere(folder: Path, files: Sequence[Path]) -> bool:
+    """Tell whether a folder is a set's `images`, or has a `data.yaml` that says where they are."""
+    labels = twin_folder(folder, "images", "labels")
+    if labels != folder and any(map(is_label_file, descendants(labels))):
+        return True
+    lists = [path for path in files if path.parent == folder and lists_classes(path)]
+    return any("train" in read_classes(path).settings for path in lists)
+
+
 def listed_pictures(classes: Classes, split: str) -> list[Path]:
     """Return the pictures of one split of a `data.yaml`, or none if it lists no splits."""
     with reading(classes.file, "a YOLO data.yaml"):
