@@ -1,5 +1,6 @@
 """What a running node does with frames and parameters. The tests share one node."""
 
+import os
 import shutil
 import time
 
@@ -69,7 +70,10 @@ def test_bad_frames_are_skipped_counted_and_logged_once(rig, frames):
     assert rig.log.count("skipped a frame") <= len(bad)
 
 
+@pytest.mark.skipif(os.environ.get("ROS_DISTRO") == "humble", reason="it cannot count lost frames")
 def test_a_flood_is_dropped_and_counted_and_services_still_answer(rig, frames):
+    rig.diagnostics.clear()
+    rig.status("frames")  # This one may have been made before the last test ended.
     before = rig.status("frames")
     flood = [rig.image(frames[0].pixels) for _ in range(60)]
     rig.answers.clear()
@@ -80,7 +84,11 @@ def test_a_flood_is_dropped_and_counted_and_services_still_answer(rig, frames):
     stamps = [stamp_of(answer) for answer in rig.answers]
     assert stamps == sorted(stamps)
     assert len(stamps) < len(flood)
-    after = rig.status("frames", lambda status: int(status["dropped"]) > int(before["dropped"]))
+
+    def accounted(status):
+        return sum(int(status[key]) - int(before[key]) for key in ("lost", "dropped"))
+
+    after = rig.status("frames", lambda status: accounted(status) == len(flood) - len(stamps))
     assert {"input_hz", "output_hz", "latency_ms"} <= set(after)
 
 

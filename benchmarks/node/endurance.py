@@ -42,7 +42,7 @@ def totals(node: LiveNode) -> dict[str, str]:
     node.session.node.create_subscription(kind, "/diagnostics", reports.append, 1)
     node.session.spin_until(lambda: len(reports) > 1 and len(reports[-1].status) > 1, 30)
     counts = {pair.key: pair.value for pair in reports[-1].status[0].values}
-    return {key: counts[key] for key in ("received", "searched", "dropped", "malformed")}
+    return {key: counts[key] for key in ("lost", "received", "searched", "dropped", "malformed")}
 
 
 def overload(library: Path, pictures: list[gid.Picture], minutes: int = 10) -> None:

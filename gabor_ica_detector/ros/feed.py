@@ -69,6 +69,7 @@ class Feed:
         unplaced = self.pipeline.problem and f"no 3D: {self.pipeline.problem}"
         if unplaced and not silence:
             self._log.warn(unplaced)
+        self._statistics.totals["lost"] = self._image.lost
         return self._statistics.report("frames", silence or unplaced)
 
     def close(self) -> None:

@@ -51,8 +51,10 @@ class FrameStatistics:
     """Totals since activation, and rates and times since the last report."""
 
     def __init__(self) -> None:
-        self.totals = Counter(received=0, searched=0, dropped=0, rate_limited=0, malformed=0)
-        """One thread adds to each: the executor to `received` and `dropped`, else the worker."""
+        self.totals = Counter(
+            lost=0, received=0, searched=0, dropped=0, rate_limited=0, malformed=0
+        )
+        """One thread adds to each: the worker to `searched` and the last two, else the executor."""
         self.last_error = ""
         self._reported = self.totals.copy()
         self._reported_at = time.monotonic()
@@ -80,5 +82,7 @@ class FrameStatistics:
         if recent["malformed"]:
             level = DiagnosticStatus.WARN if recent["searched"] else DiagnosticStatus.ERROR
             return status(name, level, self.last_error, values)
+        if recent["lost"] > recent["received"] and not trouble:
+            trouble = "most frames are lost before they reach the node"
         level = DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK
         return status(name, level, trouble or "detecting", values)

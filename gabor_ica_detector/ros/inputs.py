@@ -8,8 +8,8 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-# The module that defines this class has another name in Humble.
-from rclpy.subscription import SubscriptionEventCallbacks
+# The module that defines the second of these has another name in Humble.
+from rclpy.subscription import Subscription, SubscriptionEventCallbacks
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
@@ -33,6 +33,10 @@ class Input:
     ) -> None:
         """`topic` is a full name. `latched` also fetches a message that its publisher kept."""
         self.topic = topic
+        self.lost = 0
+        """Messages of a sole publisher that never came, where the middleware numbers them."""
+        self._sequence: int | None = None
+        self._sole = True
         self._node, self._kind, self._callback = node, kind, callback
         self._reliability, self._depth, self._latched = reliability, depth, latched
         self._subscription: Any = None
@@ -47,6 +51,9 @@ class Input:
     def follow(self) -> None:
         """Subscribe again if the publishers now call for other policies."""
         offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(self.topic)]
+        if len(offers) != 1:
+            self._sequence = None
+        self._sole = len(offers) <= 1
         reliable, kept = self._policies
         if offers and self._reliability == "auto":
             reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
@@ -63,15 +70,23 @@ class Input:
         )
         # By default rclpy warns of a mismatch that the next call mends.
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+        # Humble tells a callback nothing about the message.
+        callback = self._counting if hasattr(Subscription, "CallbackType") else self._callback
         self._subscription = self._node.create_subscription(
-            self._kind, self.topic, self._callback, qos, event_callbacks=quiet
+            self._kind, self.topic, callback, qos, event_callbacks=quiet
         )
 
     def close(self) -> None:
         """End the subscription."""
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
-            self._subscription = None
+            self._subscription = self._sequence = None
+
+    def _counting(self, message: Any, info: Any) -> None:
+        before, self._sequence = self._sequence, info["publication_sequence_number"]
+        if self._sole and before and self._sequence:
+            self.lost += max(self._sequence - before - 1, 0)
+        self._callback(message)
 
 
 def explain_silence(node: Node, topic: str) -> str:
