@@ -2,7 +2,7 @@
 
     python benchmarks/bag_overhead.py LIBRARY BAG [options of detect...]
 
-Both are timed in one run, so their ratio holds on a busy machine. Start-up is left out.
+Both are processor time in one run, so their ratio holds on a busy machine. Start-up is left out.
 """
 
 from __future__ import annotations
@@ -17,16 +17,16 @@ from unittest.mock import patch
 
 from gabor_ica_detector.cli.main import main
 from gabor_ica_detector.detector import Detector
-from gabor_ica_detector.stream import pipeline
+from gabor_ica_detector.stream import intake
 
 spans: list[tuple[float, float]] = []
 
 
 def timed(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
-        start = time.perf_counter()
+        start = time.process_time()
         result = function(*arguments)
-        spans.append((start, time.perf_counter()))
+        spans.append((start, time.process_time()))
         return result
 
     return call
@@ -37,12 +37,12 @@ if __name__ == "__main__":
         open(os.devnull, "w") as nowhere,
         contextlib.redirect_stdout(nowhere),
         patch.object(Detector, "detect", timed(Detector.detect)),
-        patch.object(pipeline, "decode_image", timed(pipeline.decode_image)),
+        patch.object(intake, "decode_image", timed(intake.decode_image)),
     ):
         if status := main(["detect", *sys.argv[1:]]):
             sys.exit(status)
     frames = len(spans) // 2
-    whole = 1000 * (time.perf_counter() - spans[0][0]) / frames
+    whole = 1000 * (time.process_time() - spans[0][0]) / frames
     own = 1000 * sum(end - start for start, end in spans) / frames
     print(
         f"{frames} frames: {whole:.1f} ms each, {own:.1f} decoding and detecting: {whole / own:.2f}"
