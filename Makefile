@@ -13,7 +13,7 @@ lint:
 	$(RUN) lint-imports --no-cache
 
 demo:
-	$(RUN) gabor-ica demo
+	TEST_TOOLS=no $(RUN) gabor-ica demo
 
 clean:
 	rm -rf .ros-env demo-output build dist install log *.egg-info
