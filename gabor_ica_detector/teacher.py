@@ -26,8 +26,9 @@ from gabor_ica_detector.model.types import Progress
 from gabor_ica_detector.model.view import Backdrop, View
 from gabor_ica_detector.teaching.review import Review, view_notes
 from gabor_ica_detector.teaching.scenes import Composer
-from gabor_ica_detector.teaching.views import backdrop_of, collect_views, unique_name
+from gabor_ica_detector.teaching.views import MOST_LABELS, Backdrops, collect_views, unique_name
 
+EDIT_VARIETY = 0.25  # of the usual clutter is generated when a library is only edited
 THREADS = Option("threads", int, 2, low=1, high=64)
 
 
@@ -62,8 +63,9 @@ def teach(
         for label in set(library.settings.label_sizes).difference(library.labels):
             raise SettingError(unknown("label", label, library.labels))
         report("composing scenes", 0.04)
-        composer = Composer(library, workers)
-        library = _fit(library, recipe, composer, base, report, workers)
+        previous = base if base and _same_model(base.settings, library.settings) else None
+        composer = Composer(library, workers, EDIT_VARIETY if previous else 1.0)
+        library = _fit(library, recipe, composer, previous, report, workers)
 
         report("reviewing", 0.97)
         review = Review(library, composer, workers)
@@ -80,11 +82,9 @@ def _settings(base: Library | None, removed: set[str], given: dict[str, Any]) ->
     new = build(TeachSettings, given)
     if base is None:
         return new
-    old = (
-        base.settings
-        if new.method == base.settings.method or "method" not in given
-        else replace(base.settings, transform="", compressor="", options={})
-    )
+    old = base.settings
+    if "method" in given and new.method != old.method:
+        old = replace(old, transform="", compressor="", options={})
     merged = asdict(old) | {name: getattr(new, name) for name in given}
     owners = merged["method"], merged["transform"], merged["compressor"]
     options = {key: old.options[key] for key in old.options if key.rpartition(".")[0] in owners}
@@ -101,31 +101,41 @@ def _material(
     workers: Workers,
 ) -> tuple[tuple[View, ...], tuple[Backdrop, ...]]:
     views = [view for view in base.views if view.label not in removed] if base else []
-    backdrops = list(base.backdrops) if base else []
-    for index, backdrop in enumerate(backdrops):
-        if backdrop.labels and removed.intersection(backdrop.labels):
-            marked = tuple(label for label in backdrop.labels if label not in removed)
-            backdrops[index] = Backdrop(
-                backdrop.name, backdrop.image, backdrop.scale, backdrop.ignored, marked
-            )
-    taken = {view.name for view in views} | {backdrop.name for backdrop in backdrops}
+    backdrops = [_without(frame, removed) for frame in base.backdrops] if base else []
+    taken = {view.name for view in views} | {view.backdrop or "" for view in views}
+    taken |= {backdrop.name for backdrop in backdrops}
     if background is not None:
-        if not (paths := image_paths(Path(background))):
+        workplace = Backdrops()
+        for path in image_paths(Path(background)):
+            workplace.offer(Picture(path.name, read_image(path)), unique_name(path.name, taken))
+        if not workplace.kept:
             raise InputError(f"{background}: no pictures in the background folder")
-        for path in paths:
-            backdrops.append(
-                backdrop_of(Picture(path.name, read_image(path)), unique_name(path.name, taken))
-            )
+        backdrops += workplace.kept
     if source is not None:
-        is_path = isinstance(source, str | os.PathLike)
-        pictures = read_pictures(Path(source)) if isinstance(source, str | os.PathLike) else source
-        added, frames = collect_views(pictures, taken, workers)
+        name = "the pictures"
+        if isinstance(source, str | os.PathLike):
+            name, source = os.fspath(source), read_pictures(Path(source))
+        added, frames = collect_views(source, taken, workers)
         if not added:
-            raise InputError(f"{source if is_path else 'the pictures'}: no objects to teach")
+            raise InputError(f"{name}: no objects to teach")
         views, backdrops = views + added, backdrops + frames
-    if not views:
-        raise InputError("a library needs at least one object")
+    if not 0 < len({view.label for view in views}) <= MOST_LABELS:
+        raise InputError(f"a library needs at least one label, and holds at most {MOST_LABELS}")
     return tuple(views), tuple(backdrops)
+
+
+def _without(frame: Backdrop, removed: set[str]) -> Backdrop:
+    """A removed label is no longer marked, so it is not learned as background if it comes back."""
+    if frame.labels is None or removed.isdisjoint(frame.labels):
+        return frame
+    marked = tuple(label for label in frame.labels if label not in removed)
+    return Backdrop(frame.name, frame.image, frame.scale, frame.ignored, marked)
+
+
+def _same_model(old: TeachSettings, new: TeachSettings) -> bool:
+    """Whether what was fitted with the old settings is a fair start with the new."""
+    shaping = "method", "transform", "compressor", "options", "max_angle", "seed"
+    return new.effort <= old.effort and all(getattr(old, n) == getattr(new, n) for n in shaping)
 
 
 def _fit(
@@ -137,9 +147,6 @@ def _fit(
     workers: Workers,
 ) -> Library:
     settings, plugins = library.settings, recipe.plugins
-    shaping = "method", "transform", "compressor", "options", "max_angle", "effort", "seed"
-    if base and any(getattr(base.settings, name) != getattr(settings, name) for name in shaping):
-        base = None
     if base:
         plugins = recipe_for(settings, base.arrays).plugins
     elif plugins.transform:

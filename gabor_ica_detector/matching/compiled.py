@@ -9,8 +9,9 @@ import numba
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
-    "fastmath": {"contract", "reassoc", "nsz", "arcp", "afn"},
+    "fastmath": {"contract"},  # any freer, and a fresh kernel rounds otherwise than a cached one
     "error_model": "numpy",
+    "no_cfunc_wrapper": True,
 }
 
 

@@ -12,7 +12,6 @@ from gabor_ica_detector.matching.affine import UNBOUNDED, Layer, pack
 from gabor_ica_detector.matching.compiled import kernel
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.model.types import Array, Arrays
-from gabor_ica_detector.tune import T
 
 LONGEST_AXIS = 200
 SHARDS = 2  # a batch is always split the same way, so the result is that of any thread count
@@ -87,14 +86,15 @@ class Descent:
     """Shampoo (Gupta, Koren and Singer, 2018), on a rate that warms up and falls to zero.
 
     Each step is the running mean of the gradient, whitened along every axis of its array. That
-    needs far fewer steps than Adam, and a step's size is simply the rate.
+    needs fewer steps than Adam. `places` is how many like parts a wide input consists of.
     """
 
-    def __init__(self, parameters: list[Array], steps: int, rate: float, decay: float) -> None:
+    def __init__(
+        self, parameters: list[Array], steps: int, rate: float, decay: float, places: int = 0
+    ) -> None:
         self._steps, self._rate, self._decay = steps, rate, decay
-        self._movers = sorted(
-            map(_Mover, parameters, range(len(parameters))), key=lambda mover: -mover.size
-        )
+        movers = [_Mover(values, index, places) for index, values in enumerate(parameters)]
+        self._movers = sorted(movers, key=lambda mover: -mover.size)
         self._done = 0
 
     def step(self, slopes: Callable[[Array], list[Array]], rows: Array, workers: Workers) -> None:
@@ -114,16 +114,16 @@ class Descent:
 class _Mover:
     """One array's share of the descent."""
 
-    def __init__(self, values: Array, index: int) -> None:
+    def __init__(self, values: Array, index: int, places: int) -> None:
         self.index, self.size = index, values.size
         self._values, self._mean = values, np.zeros_like(values)
-        self._sides = _factors(len(values)) + values.shape[1:] if values.ndim > 1 else ()
+        self._sides = _factors(len(values), places) + values.shape[1:] if values.ndim > 1 else ()
         self._covariances = [np.zeros((side, side), np.float32) for side in self._sides]
         self._whiteners = [np.eye(side, dtype=np.float32) for side in self._sides]
 
     def move(self, first: Array, second: Array, done: int, rate: float, decay: float) -> None:
         _average(self._mean.reshape(-1), first.ravel(), second.ravel())
-        if done % T("stat", 8) == 0 or done < 8:
+        if done % 8 == 0 or done < 8:
             slope = first + second
             for side, covariance in zip(self._sides, self._covariances, strict=True):
                 slope = slope.reshape(side, -1)
@@ -131,33 +131,26 @@ class _Mover:
                 covariance += slope @ slope.T
                 slope = slope.T
         if done % 64 == 0 or done in (7, 24):
-            self._whiteners = [
-                _inverse_root(covariance, T("pow", 0.4)) for covariance in self._covariances
-            ]
+            self._whiteners = [_inverse_root(covariance, 0.35) for covariance in self._covariances]
         change = self._mean
         for whitener in self._whiteners:  # each product also brings the next axis to the front
             change = change.reshape(len(whitener), -1).T @ whitener
-        _apply(self._values.reshape(-1), change.ravel(), rate, 1 - rate * decay * bool(self._sides))
+        change = change.ravel()
+        scale = rate / math.sqrt(float(change @ change) / self.size + 1e-20)
+        _apply(self._values.reshape(-1), change, scale, 1 - rate * decay * bool(self._sides))
 
 
-def _factors(length: int) -> tuple[int, ...]:
-    """A long axis is a grid of places by channels, and is whitened as two short ones."""
+def _factors(length: int, places: int) -> tuple[int, ...]:
+    """A long axis is whitened as two short ones: places by channels, if it is made of them."""
     if length <= LONGEST_AXIS:
         return (length,)
-    return (
-        (length // T("fact", 1), T("fact", 1))
-        if 0
-        else next(
-            (length // part, part)
-            for part in (32, 14, *range(int(length**0.5), 0, -1))
-            if length % part == 0
-        )
-    )
+    parts = (places, *range(math.isqrt(length), 0, -1))
+    return next((part, length // part) for part in parts if part and length % part == 0)
 
 
 def _inverse_root(covariance: Array, power: float) -> Array:
     values, vectors = np.linalg.eigh(covariance)
-    values = np.maximum(values, 0) / (values.mean() + 1e-20) + T("damp", 0.1)
+    values = np.maximum(values, 0) / (values.mean() + 1e-20) + 0.1
     return np.asarray((vectors * values**-power) @ vectors.T, np.float32)
 
 
@@ -169,10 +162,7 @@ def _average(mean: Array, first: Array, second: Array) -> None:
 
 
 @kernel
-def _apply(values: Array, change: Array, rate: float, keep: float) -> None:
-    power = np.float32(1e-12)
+def _apply(values: Array, change: Array, scale: float, keep: float) -> None:
+    scale32, keep32 = np.float32(scale), np.float32(keep)
     for index in range(len(values)):
-        power += change[index] * change[index]
-    scale, keep32 = np.float32(rate / math.sqrt(power / len(values))), np.float32(keep)
-    for index in range(len(values)):
-        values[index] = keep32 * values[index] - scale * change[index]
+        values[index] = keep32 * values[index] - scale32 * change[index]

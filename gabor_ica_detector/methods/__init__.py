@@ -7,11 +7,12 @@ from pkgutil import resolve_name
 from typing import Any
 
 from gabor_ica_detector.methods.protocol import Finder, Method, Plugins
-from gabor_ica_detector.model.errors import LibraryError, SettingError
+from gabor_ica_detector.model.errors import DetectorError, LibraryError, PluginError, SettingError
 from gabor_ica_detector.model.library import LibraryContents, section
 from gabor_ica_detector.model.options import build, describe, unknown
 from gabor_ica_detector.model.settings import TeachSettings
 from gabor_ica_detector.model.types import Array, Arrays
+from gabor_ica_detector.plugins.contract import summary
 from gabor_ica_detector.plugins.fitted import ReadyCompressor, ReadyTransform
 from gabor_ica_detector.plugins.registry import discover
 
@@ -58,7 +59,8 @@ def recipe_for(
     options: dict[str, Any] = {}
     for name, factory in factories.items():
         keys = {entry.name: f"{name}.{entry.name}" for entry in describe(factory)}
-        made[name] = build(factory, {own: asked[key] for own, key in keys.items() if key in asked})
+        values = {own: asked[key] for own, key in keys.items() if key in asked}
+        made[name] = _made(name, factory, values)
         options |= {key: getattr(made[name], own) for own, key in keys.items()}
 
     state = section(arrays or {}, "transform")
@@ -68,6 +70,15 @@ def recipe_for(
     )
     settings = replace(settings, transform=transform, compressor=compressor, options=options)
     return Recipe(made[settings.method], plugins, settings, origins)
+
+
+def _made(name: str, factory: type, values: dict[str, Any]) -> Any:
+    try:
+        return build(factory, values)
+    except DetectorError:
+        raise
+    except Exception as error:
+        raise PluginError(f"{name!r} refused its options: {summary(error)}") from error
 
 
 def load_finder(library: LibraryContents) -> Finder:

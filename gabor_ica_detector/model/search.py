@@ -12,6 +12,7 @@ from gabor_ica_detector.model.settings import SMALLEST_SIZE, SizeSettings
 from gabor_ica_detector.model.types import Array
 
 BARE_SMALLEST = 40
+BARE_SPREAD, BARE_STRANGENESS = 1.15, 0.5
 TOLERANCE = 1.04  # a box this much outside a set range still counts as inside
 
 
@@ -24,15 +25,15 @@ class Search:
     limits: Array
     """For each label, the least and greatest size that the user allows: 0 and infinity if any."""
     usual: Array
-    """For each label, the sizes that its views had in their frames; 0 and infinity if unknown."""
+    """For each label, the least and greatest taught size, and the most that `strangeness` gives."""
     least_score: float = 0.0
     """Nothing below this is wanted. It must not change the score of anything above."""
 
     @classmethod
     def between(cls, smallest: float, largest: float, labels: int) -> Search:
         """Search a range, with no limits on what is reported."""
-        anything = np.tile([0, math.inf], (labels, 1))
-        return cls(smallest, largest, anything, anything)
+        anything = np.tile([0, math.inf, 0], (labels, 1))
+        return cls(smallest, largest, anything[:, :2], anything)
 
     def allows(self, sizes: Array, slack: float = TOLERANCE) -> Array:
         """Whether each label may have each of these sizes: (sizes, labels)."""
@@ -41,8 +42,8 @@ class Search:
 
     def strangeness(self, sizes: Array, labels: Array) -> Array:
         """The log of the factor by which each size lies outside its label's usual ones."""
-        low, high = self.usual[labels].T
-        return np.asarray(np.log(np.maximum(np.maximum(low / sizes, sizes / high), 1)))
+        low, high, most = self.usual[labels].T
+        return np.asarray(np.log(np.maximum(low / sizes, sizes / high).clip(1)).clip(0, most))
 
 
 class SizeRanges:
@@ -57,19 +58,11 @@ class SizeRanges:
                     chosen.label_sizes.get(label, (0, 0)),
                 ):
                     limits[:] = np.where(sizes, sizes, limits)
-        sides = {frame.name: max(frame.shape) / frame.scale for frame in library.backdrops}
-        seen = [view for view in library.views if view.backdrop is not None]
-        self._bare = len(seen) < len(library.views)
-        self._taught = np.array(
-            [(view.size, view.size / sides[view.backdrop or ""]) for view in seen]
+        self._sizes = np.array([view.size for view in library.views])
+        self._sides = np.array(
+            [view.picture_side if view.backdrop else np.nan for view in library.views]
         )
-        self._usual = np.tile([[0.0], [math.inf]], (len(library.labels), 1, 2))
-        owners = np.array([library.labels.index(view.label) for view in seen], int)
-        bare = {view.label for view in library.views if view.backdrop is None}
-        for index, label in enumerate(library.labels):
-            if label not in bare:
-                own = self._taught[owners == index]
-                self._usual[index] = own.min(axis=0), own.max(axis=0)
+        self._labels = np.array([library.labels.index(view.label) for view in library.views])
 
     def search(self, frame_side: int) -> Search:
         """The search of a frame whose longer side is this.
@@ -77,20 +70,37 @@ class SizeRanges:
         A frame of another resolution may show the objects at their taught size in pixels, or as
         the same share of the frame, so the default range holds both.
         """
-        smallest, largest = (BARE_SMALLEST, frame_side) if self._bare else (math.inf, 0)
-        if len(self._taught):
-            sizes = self._taught * (1, frame_side)
-            smallest = min(smallest, np.percentile(sizes, 5, axis=0).min() * 2 / 3)
-            largest = max(largest, 1.7 * sizes.max())
+        bare = np.isnan(self._sides)
+        sizes = np.c_[
+            self._sizes, np.where(bare, self._sizes, self._sizes * frame_side / self._sides)
+        ]
+        smallest, largest = (BARE_SMALLEST, frame_side) if bare.any() else (math.inf, 0)
+        if not bare.all():
+            smallest = min(smallest, np.percentile(sizes[~bare], 5, axis=0).min() * 2 / 3)
+            largest = max(largest, 1.7 * sizes[~bare].max())
         least, most = self._limits.T
         lows = np.where(least, least, np.minimum(smallest, np.where(most, most / 2, math.inf)))
         highs = np.where(most, most, np.maximum(largest, 2 * least))
+        limits = np.c_[least, np.where(most, most, math.inf)]
+        taught = [
+            _usual(sizes[self._labels == label], bare[self._labels == label].any(), frame_side)
+            for label in range(len(limits))
+        ]
+        usual = np.where(np.c_[least, most, 0 * least], (0, math.inf, 0), taught)
         return Search(
             max(SMALLEST_SIZE, float(lows.min())),
             min(frame_side, float(highs.max())),
-            np.c_[least, np.where(most, most, math.inf)],
-            np.c_[
-                np.where(least, 0, (self._usual[:, 0] * (1, frame_side)).min(axis=1)),
-                np.where(most, math.inf, (self._usual[:, 1] * (1, frame_side)).max(axis=1)),
-            ],
+            limits,
+            usual,
         )
+
+
+def _usual(sizes: Array, bare: bool, frame_side: int) -> tuple[float, float, float]:
+    """A bare picture's size is a hint if it could have been cut from such a frame, else nothing."""
+    if not bare:
+        return sizes.min(), sizes.max(), math.inf
+    return (
+        sizes.min() / BARE_SPREAD,
+        sizes.max() * BARE_SPREAD,
+        BARE_STRANGENESS * (sizes.max() < frame_side / 2),
+    )

@@ -25,11 +25,16 @@ class View:
     traced: bool = True
     """False if the mask is only a guess from a box."""
     backdrop: str | None = None
-    """The name of the backdrop that it was cut from, or None for a bare picture."""
+    """The name of the backdrop that it was cut from, or None for a bare picture.
+
+    A library that was taught from very many frames keeps only some of them.
+    """
     origin: Point = (0.0, 0.0)
     """Where the corner of `image` lies in the picture as it was given."""
     scale: float = 1.0
     """Pixels of `image` to one pixel of the picture as it was given."""
+    picture_side: int = 0
+    """The longer side of the picture as it was given."""
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.tune import T
 
 LUMA = np.array([0.114, 0.587, 0.299])
 WARMTH = np.array([-1, 0.1, 0.7])  # how a warmer lamp changes blue, green and red
@@ -21,8 +20,8 @@ def poses(
 ) -> Array:
     """Homographies that put the unit disc at `spots`, each seen a little from one side."""
     draws = strain * rng.standard_normal((4, len(radii))).clip(-2.2, 2.2)
-    stretch, shear = T("slant", 0.09) * draws[:2]
-    across, down = T("lean", 0.06) * draws[2:]
+    stretch, shear = 0.1 * draws[:2]
+    across, down = 0.08 * draws[2:]
     cos, sin, zero = radii * np.cos(angles), radii * np.sin(angles), np.zeros(len(radii))
     tilts = [[1 + stretch, shear, zero], [shear, 1 - stretch, zero], [across, down, zero + 1]]
     moves = [[cos, -sin, spots[:, 0]], [sin, cos, spots[:, 1]], [zero, zero, zero + 1]]
@@ -36,18 +35,18 @@ def lights(radii: Array, colours: Array, strain: Array, rng: np.random.Generator
     """
     count = len(radii)
     draws = strain[:, None] * rng.standard_normal((count, 11)).clip(-2.2, 2.2)
-    vividness = np.exp(T("sat", 0.13) * draws[:, :1, None])
-    tints = T("tint", 0.03) * draws[:, 2:5] + T("temp", 0.05) * draws[:, 9:10] * WARMTH
-    gains = np.exp(T("gain", 0.18) * draws[:, 1:2] - T("dim", 0.06) + tints)
+    vividness = np.exp(0.13 * draws[:, :1, None])
+    tints = 0.03 * draws[:, 2:5] + 0.05 * draws[:, 9:10] * WARMTH
+    gains = np.exp(0.18 * draws[:, 1:2] - 0.06 + tints)
     maps = gains[:, :, None] * (vividness * np.eye(3) + (1 - vividness) * LUMA)
-    contrast = np.exp(T("contrast", 0.14) * draws[:, 10:, None])
+    contrast = np.exp(0.14 * draws[:, 10:, None])
     result = np.zeros((count, 5, 4), np.float32)
     result[:, :3, :3] = contrast * maps
-    result[:, :3, 3:] = (1 - contrast) * maps @ colours[:, :, None] / 255 + T("haze", 0.02) * draws[
+    result[:, :3, 3:] = (1 - contrast) * maps @ colours[:, :, None] / 255 + 0.02 * draws[
         :, 5:6, None
     ]
     result[:, 3, :2] = 1.8 * draws[:, 6:8] / radii[:, None]
-    result[:, 3, 2], result[:, 3, 3] = 7 * rng.random(count), T("shade", 0.15) * draws[:, 8]
+    result[:, 3, 2], result[:, 3, 3] = 7 * rng.random(count), 0.15 * draws[:, 8]
     result[:, 4, :3] = rng.uniform((-3.9, -3.9, -0.4), (3.9, 3.9, 0.7), (count, 3))
     return result
 
@@ -70,11 +69,7 @@ def make_grain(rng: np.random.Generator) -> Array:
 
 def expose(pixels: Array, grain: Array, grey: bool, rng: np.random.Generator) -> Array:
     """Give a scene an exposure, a colour cast, a focus and noise drawn from `grain`."""
-    gains = np.exp(
-        rng.normal(-0.08, T("expo", 0.25))
-        + rng.normal(0, T("cast", 0.04), 3)
-        + rng.normal(0, 0.07) * WARMTH
-    )
+    gains = np.exp(rng.normal(-0.08, 0.25) + rng.normal(0, 0.04, 3) + rng.normal(0, 0.07) * WARMTH)
     curve = np.clip(_LEVELS ** math.exp(rng.normal(0, 0.17)) * gains * 255, 0, 255)
     pixels = cv2.LUT(pixels, curve.astype(np.uint8)[:, None])
     focus = rng.random()

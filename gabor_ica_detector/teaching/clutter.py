@@ -103,6 +103,20 @@ def _colours_of(view: View, rng: np.random.Generator) -> Array:
     return view.image.reshape(-1, 3)[spots[rng.integers(0, len(spots), 32)]].astype(float)
 
 
+def relit(image: Array, mask: Array, rng: np.random.Generator) -> Array:
+    """Light a view from one side, taking its brighter and its inner parts to be the nearer."""
+    size = math.sqrt(cv2.countNonZero(mask))
+    light = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    mean = cv2.mean(light, mask)[0] + 10
+    light[mask == 0] = mean
+    depth = np.sqrt(cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1] / size)
+    height = cv2.GaussianBlur(light / mean + 0.8 * depth, (0, 0), size * rng.uniform(0.02, 0.05))
+    across, down = rng.normal((0, 0.5), 0.7)
+    slope = size / 8 * (across * cv2.Sobel(height, -1, 1, 0) + down * cv2.Sobel(height, -1, 0, 1))
+    shading = (1 + 0.4 * np.tanh(0.4 * slope)).astype(np.float32)
+    return np.asarray(cv2.multiply(image, cv2.merge([shading] * 3), dtype=cv2.CV_8U))
+
+
 def _rounded(image: Array, alpha: Array, rng: np.random.Generator) -> Array:
     """Shade a flat shape as if it were a lumpy solid, lit from one side."""
     height = np.sqrt(cv2.distanceTransform(alpha, cv2.DIST_L2, 3)) + _noise(
@@ -172,11 +186,11 @@ def _shape(side: int, rng: np.random.Generator) -> Array:
 def _surface(
     height: int, width: int, palette: Array, rng: np.random.Generator, own: float = 0.25
 ) -> Array:
-    """A shaded material: plain, mottled, grained, striped, chequered or lettered."""
+    """A shaded material: plain, mottled, grained, striped, chequered, tiled or lettered."""
     first, second = _colour(palette, rng, own), _colour(palette, rng, own)
     if rng.random() < 0.5:
         second = np.clip(first * rng.uniform(0.3, 1.5), 0, 255)
-    kind = rng.integers(9)
+    kind = rng.integers(10)
     mix: Array = np.zeros((height, width), np.float32)
     if kind < 3:
         stretch = rng.choice([1, 1, 8])
@@ -190,6 +204,15 @@ def _surface(
         mix = np.clip(
             2 * (mix * np.sin(down * x - across * y) if rng.random() < 0.4 else mix), 0, 1
         )
+    elif kind == 5:
+        blocks = rng.integers(
+            0, 2, (2 + height // rng.integers(6, 24), 2 + width // rng.integers(6, 24))
+        )
+        mix = cv2.resize(
+            blocks.astype(np.float32), (width, height), interpolation=cv2.INTER_NEAREST
+        )
+        if rng.random() < 0.6:
+            first, second = np.full(3, rng.uniform(0, 50)), np.full(3, rng.uniform(170, 255))
     elif kind == 4:
         size, ink = rng.uniform(0.3, 1.3), np.zeros((height, width), np.uint8)
         for line in range(int(20 * size), height, int(34 * size)):

@@ -99,13 +99,15 @@ class _Small:
     def grab(self, belief: Array) -> Array:
         """Run GrabCut from each pixel's belief that it is the object. If it fails, give an oval."""
         oval = (self.centrality > math.exp(-1.2)).astype(np.uint8) * 255
+        telling = belief > 0.55
         belief = cv2.GaussianBlur(belief + 0.25 * (self.centrality - 0.35), (0, 0), 1.2)
         likely = self.boxed & (belief > 0.52)
         if min(likely.sum(), (~self.boxed).sum()) < 30:
             return oval if oval.any() else np.full_like(oval, 255)
         state = np.where(self.boxed, cv2.GC_PR_BGD, cv2.GC_BGD).astype(np.uint8)
         state[likely] = cv2.GC_PR_FGD
-        state[_eroded(likely & (belief > np.quantile(belief[likely], 0.45)), 1) > 0] = cv2.GC_FGD
+        surest = likely & telling & (belief > np.quantile(belief[likely], 0.45))
+        state[_eroded(surest, 1) > 0] = cv2.GC_FGD
         cv2.setRNGSeed(0)
         models = np.zeros((2, 1, 65))
         cv2.grabCut(self.image, state, (0, 0, 0, 0), *models, 1, cv2.GC_INIT_WITH_MASK)

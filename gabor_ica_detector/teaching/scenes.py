@@ -15,7 +15,7 @@ from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import Backdrop, View
 from gabor_ica_detector.teaching import camera
-from gabor_ica_detector.teaching.clutter import Props
+from gabor_ica_detector.teaching.clutter import Props, relit
 from gabor_ica_detector.teaching.sprites import (
     NOBODY,
     Canvas,
@@ -25,17 +25,16 @@ from gabor_ica_detector.teaching.sprites import (
     project,
     similarity,
 )
-from gabor_ica_detector.tune import T
 
 UNSURE = -1  # the label of what is neither an example nor background
-LEAST_VISIBLE = T("vis", 0.35)
-UPRIGHT_SHARE = T("upright", 0.6)  # of objects stand within some 15 degrees of how they were taught
-GREY_SHARE = T("grey", 0.1)
-BACKDROP_SHARE = T("backdrop", 0.7)
-DECOY_SHARE = T("decoy", 0.3)
-BOXED_SHARE = T("boxed", 0.35)  # of guessed cut-outs are pasted with some of their surroundings
-BARE_STRAIN = T("bare", 1.6)  # a bare picture comes from another camera and light, or from none
-MIRROR_SHARE = T("mirror", 0.4)
+LEAST_VISIBLE = 0.52
+UPRIGHT_SHARE = 0.8  # of objects stand within some 15 degrees of how they were taught
+GREY_SHARE = 0.06
+BACKDROP_SHARE = 0.7
+DECOY_SHARE = 0.38
+RELIT = 1500  # the most relit copies of bare views
+BARE_STRAIN = 1.4  # a bare picture comes from another camera and light, or from none
+MIRROR_SHARE = 0.4
 HELD_OUT = 500_000
 
 
@@ -82,22 +81,28 @@ class Scene:
 class Composer:
     """Makes any number of scenes; each depends only on the library's seed and its own number."""
 
-    def __init__(self, library: LibraryContents, workers: Workers) -> None:
+    def __init__(self, library: LibraryContents, workers: Workers, variety: float = 1.0) -> None:
         self._library, self._labels = library, library.labels
         self._seed, self._turn = library.settings.seed, math.radians(library.settings.max_angle)
         views = library.views
         self._label_of = np.array([self._labels.index(view.label) for view in views])
         self._hulls = [hull_of(view) for view in views]
         self._sprites = workers.map(
-            lambda pair: _sprites(*pair), zip(views, self._hulls, strict=True)
+            lambda index: _sprites(
+                views[index],
+                self._hulls[index],
+                int(min(4, RELIT / len(views)) * variety),
+                self._rng(5, index),
+            ),
+            range(len(views)),
         )
         self._backdrops = [Texture(backdrop.image) for backdrop in library.backdrops]
         self._marked = [self._marks(backdrop) for backdrop in library.backdrops]
         self._strangeness = np.array([1.0 if view.backdrop else BARE_STRAIN for view in views])
-        chances = np.bincount(self._label_of)[self._label_of] ** -T("balance", 0.7)
+        chances = np.bincount(self._label_of)[self._label_of] ** -0.7
         self._chances = chances / chances.sum()  # labels with more views get somewhat more turns
         drawn = self._rng(0, 0).choice(len(views), 400, p=self._chances)
-        variety = min(1.0, library.settings.effort * (0.4 if library.revision > 1 else 1)) ** 0.7
+        variety = min(1.0, library.settings.effort * variety) ** 0.7
         self._props = Props([views[index] for index in drawn], variety, self._rng(1, 0), workers)
         self._unseen = Props(
             [views[index] for index in drawn], variety / 3, self._rng(2, 0), workers
@@ -125,10 +130,10 @@ class Composer:
         else:
             canvas, placed = Canvas(props.background(layout.side, rng)), []
             unmarked = np.zeros(len(self._labels), bool)
-        count = round(rng.uniform(0.5, 1) * T("nobj", 20) * (1 - min(0.6, len(placed) / 12)))
+        count = round(rng.uniform(0.5, 1) * 20 * (1 - min(0.75, len(placed) / 8)))
         radii = layout.smallest / 2 * (layout.largest / layout.smallest) ** rng.random(count) ** 1.3
         spots = rng.uniform(0.02, 0.98, (count, 2)) * layout.side
-        for index in np.flatnonzero(rng.random(count - 1) < T("near", 0.2)):
+        for index in np.flatnonzero(rng.random(count - 1) < 0.2):
             spots[index + 1] = spots[index] + radii[index] * rng.normal(0, 1.0, 2)
         poses = camera.poses(radii, self._angles(count, rng), spots, strain, rng)
         views = rng.choice(len(self._chances), count, p=self._chances)
@@ -137,7 +142,7 @@ class Composer:
         sprites = [
             props.look_alike(rng)
             if fake
-            else self._sprites[view][-1 if rng.random() < BOXED_SHARE else 0]
+            else self._sprites[view][rng.integers(len(self._sprites[view]))]
             for view, fake in zip(views, fakes, strict=True)
         ]
         colours = np.array([sprite.colour for sprite in sprites])
@@ -207,6 +212,12 @@ class Composer:
             if (hull.max(axis=0) > 0).all() and (hull.min(axis=0) < layout.side).all():
                 cv2.fillConvexPoly(canvas.owners, hull.round().astype(np.int32), len(placed))
                 placed.append(Placed(label, view, hull, cv2.contourArea(hull.astype(np.float32))))
+        # Their labeller saw enough of the real objects, however they overlap each other.
+        areas = np.bincount(canvas.owners.ravel() + 1, minlength=len(placed) + 1)[1:]
+        placed = [
+            entry._replace(area=area) if _within(entry.hull, layout.side) else entry
+            for entry, area in zip(placed, areas, strict=True)
+        ]
         marked = self._labels if backdrop.labels is None else backdrop.labels
         return canvas, placed, np.array([label not in marked for label in self._labels])
 
@@ -226,9 +237,21 @@ class Composer:
         return [(UNSURE, -1, np.array(box, float)[corners]) for box in backdrop.ignored] + marks
 
 
-def _sprites(view: View, hull: Array) -> list[Sprite]:
-    """A view's cut-out and, if that is only a guess, the view with a little of its surroundings."""
-    sprites = [Sprite(view.image, view.mask, hull)]
+def _within(hull: Array, side: int) -> bool:
+    return bool(hull.min() >= 0 and hull.max() <= side)
+
+
+def _sprites(view: View, hull: Array, lamps: int, rng: np.random.Generator) -> list[Sprite]:
+    """The ways to paste a view.
+
+    A bare one is also lit by other lamps. One whose cut-out is only a guess also comes with a
+    little of its surroundings.
+    """
+    sprites = [Sprite(view.image, view.mask, hull)] * 2
+    if view.backdrop is None:
+        sprites += [
+            Sprite(relit(view.image, view.mask, rng), view.mask, hull) for _ in range(lamps)
+        ]
     if view.backdrop is not None and not view.traced:
         reach = max(3, round(0.08 * view.size * view.scale)) | 1
         around = cv2.fillConvexPoly(np.zeros_like(view.mask), hull.astype(np.int32), 255)

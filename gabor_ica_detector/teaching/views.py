@@ -20,6 +20,8 @@ VIEW_SIZE = 256  # larger objects are stored at this size
 BACKDROP_SIZE = 800
 MARGIN = 0.25  # kept round an object in a frame, as a share of its size
 BARE_MARGIN = 4  # pixels
+MOST_LABELS = 250
+MOST_BACKDROPS = 200  # from one source
 TINY = 4  # pixels: no smaller box can be taught
 
 
@@ -28,31 +30,46 @@ def collect_views(
 ) -> tuple[list[View], list[Backdrop]]:
     """Cut out every object, giving names that are not in `taken`."""
     views: list[View] = []
-    backdrops, unmasked = [], []
+    backdrops, unmasked, labels = Backdrops(), [], set()
     for picture in pictures:
         _check(picture)
         name = unique_name(picture.name, taken)
-        if picture.in_scene:
-            backdrops.append(backdrop_of(picture, name))
-        notes = [note for note in picture.annotations if not note.crowd]
-        for number, note in enumerate(notes, 1):
-            if not picture.in_scene and note.mask is None:
-                note = _on_plain_backdrop(picture, note)
-            if picture.in_scene and note.mask is None:
+        backdrop = name if picture.in_scene else None
+        if backdrop:
+            backdrops.offer(picture, name)
+        for number, note in enumerate((note for note in picture.annotations if not note.crowd), 1):
+            if note.mask is None and backdrop:
                 unmasked.append(len(views))
-            title = (
-                unique_name(f"{name}#{number}", taken) if picture.in_scene or number > 1 else name
-            )
-            views.append(_view(picture, note, title, name if picture.in_scene else None))
+            elif note.mask is None:
+                note = _on_plain_backdrop(picture, note)
+            title = unique_name(f"{name}#{number}", taken) if backdrop or number > 1 else name
+            views.append(_view(picture, note, title, backdrop))
+            labels.add(note.label)
+        if len(labels) > MOST_LABELS:
+            raise InputError(f"{picture.name}: a library holds at most {MOST_LABELS} labels")
     masks = cut_from_boxes([views[index] for index in unmasked], workers)
     for index, mask in zip(unmasked, masks, strict=True):
         views[index] = replace(views[index], mask=mask)
-    labels = tuple(dict.fromkeys(view.label for view in views))
-    return views, [replace(backdrop, labels=labels) for backdrop in backdrops]
+    return views, [replace(frame, labels=tuple(sorted(labels))) for frame in backdrops.kept]
 
 
-def backdrop_of(picture: Picture, name: str) -> Backdrop:
-    """Keep a frame as background."""
+class Backdrops:
+    """Keeps frames as background: all of them, or an even choice if there are very many."""
+
+    def __init__(self) -> None:
+        self.kept: list[Backdrop] = []
+        self._offered, self._stride = 0, 1
+
+    def offer(self, picture: Picture, name: str) -> None:
+        """Consider the next frame."""
+        if self._offered % self._stride == 0:
+            self.kept.append(_backdrop(picture, name))
+        if len(self.kept) > MOST_BACKDROPS:
+            self.kept, self._stride = self.kept[::2], 2 * self._stride
+        self._offered += 1
+
+
+def _backdrop(picture: Picture, name: str) -> Backdrop:
     scale = min(1.0, BACKDROP_SIZE / max(picture.pixels.shape[:2]))
     crowds = [_moved(note.box, 0, 0, scale) for note in picture.annotations if note.crowd]
     return Backdrop(name, shrink(picture.pixels, scale), scale, tuple(crowds))
@@ -117,7 +134,8 @@ def _view(picture: Picture, note: Annotation, name: str, backdrop: str | None) -
     if not traced:
         mask[int(box[1]) : math.ceil(box[3]), int(box[0]) : math.ceil(box[2])] = 255
     anchor = note.anchor and _moved(note.anchor * 2, left, top, scale)[:2]
-    return View(note.label, name, image, mask, box, anchor, traced, backdrop, (left, top), scale)
+    place = backdrop, (left, top), scale, max(height, width)
+    return View(note.label, name, image, mask, box, anchor, traced, *place)
 
 
 def _moved(box: tuple[float, ...], left: float, top: float, scale: float) -> Box:

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.matching.affine import BLOCK, UNBOUNDED, affine, pack
+from gabor_ica_detector.matching.affine import BLOCK, UNBOUNDED, affine
 from gabor_ica_detector.matching.compiled import kernel
+from gabor_ica_detector.matching.filters import pack_filters
 from gabor_ica_detector.matching.lanes import WIDTH, load, maximum, peek, splat, sqrt, store, total
 from gabor_ica_detector.matching.pyramid import Pyramid, cut
 from gabor_ica_detector.model.types import Array
@@ -29,14 +30,14 @@ class Cells:
 
     def __init__(self, transform: ReadyTransform) -> None:
         self._transform = transform
-        bank = transform.bank
+        bank, channels = transform.bank, transform.channels
         if bank is None:
-            channels = transform.apply(np.zeros((16, 16), np.float32)).shape[2]
             self._margin, self._packed = CUSTOM_MARGIN, np.zeros((0, 0, BLOCK), np.float32)
             self._magnitude, self._least = False, UNBOUNDED
         else:
-            channels = len(bank.filters)
-            self._margin, self._packed = max(2, bank.filters.shape[1] // 2), _pack(bank.filters)
+            self._margin = max(2, bank.filters.shape[1] // 2)  # the colour edges need two pixels
+            grow = self._margin - bank.filters.shape[1] // 2
+            self._packed = pack_filters(np.pad(bank.filters, ((0, 0), (grow, grow), (grow, grow))))
             self._magnitude = bank.combine == "magnitude"
             self._least = 0.0 if bank.combine == "rectified" else UNBOUNDED
         self._responses = channels
@@ -66,16 +67,6 @@ class Cells:
         inside = responses[margin : margin + CELL * rows, margin : margin + CELL * columns]
         pooled = inside.reshape(rows, CELL, columns, CELL, -1).mean(axis=(1, 3))
         cells[..., COLOURS : self.channels] = pooled
-
-
-def _pack(filters: Array) -> Array:
-    """Give each block eight real parts and eight imaginary ones, scaled to a common gain."""
-    filters = filters / np.abs(filters).sum(axis=(1, 2)).mean()
-    reach = filters.shape[1] // 2
-    grow = max(0, 2 - reach)
-    taps = np.pad(filters, ((0, -len(filters) % WIDTH), (grow, grow), (grow, grow)))
-    groups = taps.reshape(-1, WIDTH, taps.shape[1] ** 2)
-    return pack(np.concatenate([groups.real, groups.imag], axis=1).reshape(2 * len(taps), -1).T)
 
 
 @kernel

@@ -6,12 +6,11 @@ import numpy as np
 
 from gabor_ica_detector.methods.cascade.cells import CELL
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.tune import T
 
-SIDE = T("side", 11)  # cells
-RADIUS = T("cropr", 17.0)  # of the candidate, in the crop's pixels
-ROUND = T("round", 0.3)  # the log of the aspect ratio below which a crop is not turned
-WIDEST = T("widest", 2.2)
+SIDE = 11  # cells
+RADIUS = 17.0  # of the candidate, in the crop's pixels
+ROUND = 0.3  # the log of the aspect ratio below which a crop is not turned
+WIDEST = 2.2
 DIRECTIONS = 16  # in which the hull's extent is estimated
 GEOMETRY = 5 + DIRECTIONS
 CONTEXT = 3
@@ -22,20 +21,32 @@ _EXTENT_SCALE = 5
 
 
 class Crops:
-    """The crops of some ellipses, and conversions between the frame and the crops."""
+    """The crops of some ellipses, and conversions between the frame and the crops.
 
-    def __init__(self, ellipses: Array) -> None:
-        self.ellipses = ellipses
-        aspects = np.hypot(ellipses[:, 3], ellipses[:, 4])
+    Each may be cut as if the camera were rolled by `spins` radians, and mirrored where `hands` is
+    -1, which makes further training examples of one pasted object.
+    """
+
+    def __init__(
+        self, ellipses: Array, spins: Array | float = 0.0, hands: Array | float = 1.0
+    ) -> None:
+        self.ellipses, self._hands = ellipses, hands
+        roll = np.exp(1j * spins)
+        shapes = self._handed((ellipses[:, 3] + 1j * ellipses[:, 4]) / roll**2)
+        aspects = abs(shapes)
         # Angles wrap on a diagonal, so neither standing nor lying objects flip end for end.
-        angles = np.arctan2(-ellipses[:, 3], ellipses[:, 4]) / 2 + np.pi / 4
-        self._turns = np.exp(1j * np.where(aspects > ROUND, angles, 0))
+        angles = np.angle(shapes / 1j) / 2 + np.pi / 4
+        self._seen_turns = np.exp(1j * np.where(aspects > ROUND, angles, 0))
+        self._turns = self._handed(self._seen_turns) * roll
         self._widening = np.exp(np.clip(aspects - ROUND, 0, np.log(WIDEST)))
         along = self._turns * np.exp(ellipses[:, 2])
-        across = 1j * along / self._widening
+        across = 1j * hands * along / self._widening
         self._axes = np.stack([along.real, across.real, along.imag, across.imag], 1).reshape(
             -1, 2, 2
         )
+
+    def _handed(self, numbers: Array) -> Array:
+        return np.asarray(numbers.real + 1j * self._hands * numbers.imag)
 
     @property
     def warps(self) -> Array:
@@ -47,14 +58,16 @@ class Crops:
     @property
     def context(self) -> Array:
         """What the pixels no longer show: how each crop was turned and widened."""
-        return np.stack([self._turns.real - 0.5, self._turns.imag, 2 * np.log(self._widening)], 1)
+        return np.stack(
+            [self._seen_turns.real - 0.5, self._seen_turns.imag, 2 * np.log(self._widening)], 1
+        )
 
     def encode(self, ellipses: Array, hulls: Array) -> Array:
         """Express true ellipses and (count, corners, 2) hulls as the perceptron is to give them."""
         inverse = np.linalg.inv(self._axes).transpose(0, 2, 1)
         change = ellipses - self.ellipses
         shifts = (change[:, None, :2] @ inverse)[:, 0]
-        shapes = (change[:, 3] + 1j * change[:, 4]) / self._turns**2
+        shapes = self._handed((change[:, 3] + 1j * change[:, 4]) / self._turns**2)
         extents = ((hulls - self.ellipses[:, None, :2]) @ inverse @ _UNITS).max(axis=1)
         corrections = np.c_[shifts, change[:, 2], shapes.real, shapes.imag] * _SCALES
         return np.c_[corrections, (extents - 0.9) * _EXTENT_SCALE]
@@ -62,7 +75,7 @@ class Crops:
     def corrected(self, geometry: Array) -> Array:
         """The ellipses that the perceptron's outputs stand for."""
         change = geometry[:, :5].clip(-4, 4) / _SCALES
-        shapes = (change[:, 3] + 1j * change[:, 4]) * self._turns**2
+        shapes = self._handed(change[:, 3] + 1j * change[:, 4]) * self._turns**2
         change[:, :2] = (self._axes @ change[:, :2, None])[..., 0]
         change[:, 3], change[:, 4] = shapes.real, shapes.imag
         return self.ellipses + change

@@ -13,17 +13,18 @@ from gabor_ica_detector.matching.perceptron import softmax
 from gabor_ica_detector.matching.pyramid import Pyramid
 from gabor_ica_detector.methods.cascade.cells import CELL, Cells
 from gabor_ica_detector.methods.cascade.classify import Classifier
-from gabor_ica_detector.methods.cascade.crops import GEOMETRY, SIDE, Crops
+from gabor_ica_detector.methods.cascade.crops import SIDE, Crops
 from gabor_ica_detector.methods.cascade.propose import RADIUS, Level
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.teaching.scenes import UNSURE, Scene
-from gabor_ica_detector.tune import T
 
 BACKGROUND = -1
 UNDECIDED = -2  # near enough to an object to teach where that is, but not whether it is
 QUANTUM = 1 / 40  # examples are kept as int8
-ON_OBJECT, OFF_OBJECT, NEAR_OBJECT = T("on", 0.12), T("off", 0.25), T("nearobj", 0.35)
+ON_OBJECT, OFF_OBJECT, NEAR_OBJECT = 0.12, 0.25, 0.35
 HULL_CORNERS = 40
+SPUN_SHARE = 0.3  # of crops are cut at any angle
+JITTER = 0.55, 0.55, 0.48, 0.3, 0.3  # in the units of a crop's corrections
 
 
 class Examples(NamedTuple):
@@ -36,6 +37,13 @@ class Examples(NamedTuple):
     context: Array
     unmarked: Array
     """The labels that a BACKGROUND example might be after all."""
+
+
+class Freedom(NamedTuple):
+    """Whether the camera may roll, and which labels look like themselves in a mirror."""
+
+    rolls: bool
+    reversible: Array
 
 
 def joined(parts: Sequence[Examples]) -> Examples:
@@ -78,41 +86,46 @@ def crop_examples(
     proposals: Array,
     cells: Cells,
     miner: Classifier | None,
+    freedom: Freedom,
     rng: np.random.Generator,
 ) -> Examples:
     """Crops on and near the objects, on look-alikes, and on proposals that `miner` gets wrong."""
     marked = scene.ellipses[scene.labels != UNSURE]
-    marked = np.concatenate([marked, marked, marked[rng.random(len(marked)) < 0.6]])
-    spreads = np.where(
-        np.arange(len(marked)) < 0.77 * len(marked), rng.uniform(0.4, 1.4, len(marked)), 3.2
-    )
-    drawn = _jittered(marked, spreads, rng)
-    decoys = _jittered(scene.decoys, np.full(len(scene.decoys), 0.7), rng)
-    if miner is None:
-        proposals = proposals[rng.random(len(proposals)) < 0.8]
-    elif len(proposals):
+    close = np.concatenate([marked] * 3 + [scene.decoys] * 2)
+    spreads = np.r_[rng.uniform(0.4, 1.4, len(close)), np.full(len(marked), 3.2)]
+    drawn = _jittered(np.concatenate([close, marked]), spreads, rng)
+    if miner is not None and len(proposals):
         opinion = miner(pyramid, proposals)
         belief = 1 - softmax(opinion.logits)[:, -1]
-        again = rng.random(len(belief)) < 2 * belief
+        draws = rng.random((3, len(belief)))
+        again = _jittered(opinion.ellipses, np.full(len(belief), 0.5), rng)
         proposals = np.r_[
-            proposals[rng.random(len(belief)) < 0.3 + 6 * belief], opinion.ellipses[again]
+            proposals[draws[0] < 0.5 + 6 * belief],
+            opinion.ellipses[draws[1] < 4 * belief],
+            again[draws[2] < 3.0 * belief],
         ]
-    ellipses = np.concatenate([drawn, decoys, proposals])
+    ellipses = np.concatenate([drawn, proposals])
 
-    labels = np.full(len(ellipses), BACKGROUND)
-    targets = np.zeros((len(ellipses), GEOMETRY), np.float32)
-    if len(scene.labels):
-        apart = separations(ellipses, scene.ellipses)
-        nearest, gaps = apart.argmin(axis=1), apart.min(axis=1)
-        usable = (scene.labels[nearest] != UNSURE) | (gaps > NEAR_OBJECT)
-        ellipses, nearest, gaps = ellipses[usable], nearest[usable], gaps[usable]
-        labels = np.select(
-            [gaps < ON_OBJECT, gaps < OFF_OBJECT], [scene.labels[nearest], UNDECIDED], BACKGROUND
-        )
-        picks = np.linspace(0, 1, HULL_CORNERS, endpoint=False)
-        hulls = np.array([hull[(picks * len(hull)).astype(int)] for hull in scene.hulls])
-        targets = Crops(ellipses).encode(scene.ellipses[nearest], hulls[nearest]).astype(np.float32)
-    crops = Crops(ellipses)
+    # A last object far outside serves the scenes that have none.
+    truths = np.r_[scene.ellipses, [[-1e4, -1e4, 0, 0, 0]]]
+    apart = separations(ellipses, truths)
+    nearest, gaps = apart.argmin(axis=1), apart.min(axis=1)
+    labels = np.r_[scene.labels, UNSURE][nearest]
+    usable = (labels != UNSURE) | (gaps > NEAR_OBJECT)
+    ellipses, nearest, gaps, labels = (part[usable] for part in (ellipses, nearest, gaps, labels))
+    count = len(ellipses)
+    reversible = (gaps > NEAR_OBJECT) | freedom.reversible[labels]
+    free = freedom.rolls & (rng.random(count) < SPUN_SHARE)
+    spins = np.where(
+        free, rng.uniform(-np.pi, np.pi, count), freedom.rolls * rng.normal(0, 0.15, count)
+    )
+    crops = Crops(ellipses, spins, np.where(reversible & (rng.random(count) < 0.4), -1, 1))
+    picks = np.arange(HULL_CORNERS) / HULL_CORNERS
+    hulls = np.array(
+        [hull[(picks * len(hull)).astype(int)] for hull in [*scene.hulls, np.zeros((1, 2))]]
+    )
+    targets = crops.encode(truths[nearest], hulls[nearest]).astype(np.float32)
+    labels = np.select([gaps < ON_OBJECT, gaps < OFF_OBJECT], [labels, UNDECIDED], BACKGROUND)
     features = cells(pyramid, crops.warps, SIDE, SIDE, 0)
     size = SIDE * SIDE * cells.depth
     offsets = np.flatnonzero(np.arange(size) % cells.depth < cells.channels)
@@ -127,10 +140,8 @@ def crop_examples(
 
 def _jittered(ellipses: Array, spreads: Array, rng: np.random.Generator) -> Array:
     """Displace ellipses by multiples of about the error that stage 2 makes."""
-    noise = rng.standard_normal((len(ellipses), 5)) * spreads[:, None] * (1, 1, 0.6, 1, 1)
-    crops = Crops(ellipses)
-    noise *= (0.55, 0.55, 0.8, 0.3, 0.3)
-    return crops.corrected(noise * T("jit", 1.0))
+    noise = rng.standard_normal((len(ellipses), 5)) * spreads[:, None] * JITTER
+    return Crops(ellipses).corrected(noise)
 
 
 @kernel

@@ -13,16 +13,24 @@ from gabor_ica_detector.methods.cascade.classify import (
     neighbourhoods,
 )
 from gabor_ica_detector.methods.cascade.crops import GEOMETRY
-from gabor_ica_detector.methods.cascade.examples import BACKGROUND, UNDECIDED, Examples, restored
-from gabor_ica_detector.methods.cascade.propose import GATE_POINTS
+from gabor_ica_detector.methods.cascade.examples import (
+    BACKGROUND,
+    QUANTUM,
+    UNDECIDED,
+    Examples,
+    restored,
+)
+from gabor_ica_detector.methods.cascade.networks import Networks
+from gabor_ica_detector.methods.cascade.propose import FIRST_LABEL, GATE_POINTS
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
-from gabor_ica_detector.tune import T
 
-WINDOW_BATCH, CROP_BATCH = 512, T("batch", 256)
+WINDOW_BATCH, CROP_BATCH = 512, 256
+RATE = 2.5e-3
+WINDOW_DECAY, CROP_DECAY = 1.0, 1.5  # strong, since examples are scarcer than steps
 GATE_WIDTH = 16
-JUDGE_WIDTHS = T("j1", 64), T("j2", 32)
-HEAD_WIDTHS = T("h1", 192), T("h2", 128)
+JUDGE_WIDTHS = 64, 32
+HEAD_WIDTHS = 192, 128
 _WHOLE = np.zeros((1, 1), np.int64)
 
 
@@ -31,7 +39,7 @@ def new_proposer(
 ) -> tuple[Perceptron, Perceptron]:
     """An untrained gate and judge."""
     gate = Perceptron.random([min(points, GATE_POINTS) * channels, GATE_WIDTH, 1], rng)
-    return gate, Perceptron.random([points * channels, *JUDGE_WIDTHS, 6 + labels], rng)
+    return gate, Perceptron.random([points * channels, *JUDGE_WIDTHS, FIRST_LABEL + labels], rng)
 
 
 def new_head(components: int, labels: int, rng: np.random.Generator) -> Perceptron:
@@ -55,13 +63,12 @@ def _shifted(network: Perceptron, mean: Array) -> Perceptron:
 class ProposerLearner:
     """Trains stage 2's gate and judge together."""
 
-    def __init__(
-        self, gate: Perceptron, judge: Perceptron, pool: Examples, steps: int, pace: float
-    ) -> None:
-        self._mean = pool.features[:4096].mean(axis=0, dtype=np.float32) / 40
-        self._gate, self._judge = _shifted(gate, self._mean), _shifted(judge, self._mean)
+    def __init__(self, start: Networks, pool: Examples, steps: int, pace: float) -> None:
+        self._mean = pool.features[:4096].mean(axis=0, dtype=np.float32) * np.float32(QUANTUM)
+        self._gate = _shifted(start.gate, self._mean)
+        self._judge = _shifted(start.judge, self._mean)
         parameters = self._gate.parameters + self._judge.parameters
-        self._descent = Descent(parameters, steps, T("lr2", 2.5e-3) * pace, T("wd2", 1.0))
+        self._descent = Descent(parameters, steps, RATE * pace, WINDOW_DECAY, len(start.points))
 
     def train(self, pool: Examples, steps: int, rng: np.random.Generator, workers: Workers) -> None:
         """Take some of the steps."""
@@ -71,12 +78,10 @@ class ProposerLearner:
             wanted = (pool.labels[rows] >= 0).astype(np.float32)[:, None]
             gate = self._gate.forward(inputs[:, : len(self._gate.parameters[0])])
             judge = self._judge.forward(inputs)
-            errors = (judge[-1][:, 1:6] - pool.targets[rows]).clip(-0.5, 0.5) * wanted
-            kinds = softmax(judge[-1][:, 6:])
+            presence, shapes, kinds = np.split(judge[-1], [1, FIRST_LABEL], axis=1)
+            errors, kinds = (shapes - pool.targets[rows]).clip(-0.5, 0.5), softmax(kinds)
             kinds[np.arange(len(rows)), pool.labels[rows]] -= 1
-            slope = np.c_[
-                sigmoid(judge[-1][:, :1]) - wanted, errors, kinds * (T("kind", 0.3) * wanted)
-            ]
+            slope = np.hstack([sigmoid(presence) - wanted, errors * wanted, 0.3 * kinds * wanted])
             misses = (sigmoid(gate[-1]) - wanted) * (1 + wanted)
             return self._gate.backward(gate, misses)[0] + self._judge.backward(judge, slope)[0]
 
@@ -91,24 +96,15 @@ class ProposerLearner:
 class ClassifierLearner:
     """Trains stage 3's perceptron and, if the compressor is a map, adjusts that too."""
 
-    def __init__(
-        self,
-        local: Perceptron | ReadyCompressor,
-        head: Perceptron,
-        mean: Array,
-        steps: int,
-        pace: float,
-        adjust: bool,
-    ) -> None:
+    def __init__(self, start: Networks, mean: Array, steps: int, pace: float, adjust: bool) -> None:
         self._runs = neighbourhood_runs(len(mean) // NEIGHBOURHOOD**2)
-        self._head, self._local, self._mean = head, local, np.zeros_like(mean)
+        self._head, self._local, self._mean = start.head, start.local, np.zeros_like(mean)
         self._adjusted: list[Array] = []
-        if isinstance(local, Perceptron):
-            self._local, self._mean = _shifted(local, mean), mean
+        if isinstance(start.local, Perceptron):
+            self._local, self._mean = _shifted(start.local, mean), mean
             self._adjusted = self._local.parameters if adjust else []
-        self._descent = Descent(
-            head.parameters + self._adjusted, steps, T("lr3", 2.5e-3) * pace, T("wd3", 1.5)
-        )
+        parameters = self._head.parameters + self._adjusted
+        self._descent = Descent(parameters, steps, RATE * pace, CROP_DECAY, PLACES + 1)
 
     def train(self, pool: Examples, steps: int, rng: np.random.Generator, workers: Workers) -> None:
         """Take some of the steps."""
@@ -137,11 +133,9 @@ class ClassifierLearner:
         errors[labels == UNDECIDED] = 0
         misplacement = (outputs[:, :GEOMETRY] - pool.targets[rows]).clip(-0.3, 0.3)
         misplacement[labels == BACKGROUND] = 0
-        misplacement[:, :5] *= T("reg3", 0.8)
-        misplacement[:, 5:] *= T("reg3h", 0.3)
-        slopes, first = self._head.backward(
-            activity, np.concatenate([misplacement, errors], axis=1)
-        )
+        misplacement[:, :5] *= 0.8
+        misplacement[:, 5:] *= 0.3
+        slopes, first = self._head.backward(activity, np.hstack([misplacement, errors]))
         if self._adjusted:
             slope = (first @ self._head.parameters[0][: -codes.shape[1]].T).reshape(codes.shape)
             slope *= codes > 0

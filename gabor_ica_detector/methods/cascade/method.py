@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 from gabor_ica_detector.methods.cascade import portraits
 from gabor_ica_detector.methods.cascade.cells import Cells
 from gabor_ica_detector.methods.cascade.finder import CascadeFinder
+from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
-from gabor_ica_detector.methods.cascade.training import Networks, Training
+from gabor_ica_detector.methods.cascade.training import Training
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
 from gabor_ica_detector.methods.cascade.verify.trust import learn_trust
 from gabor_ica_detector.methods.cascade.verify.verifier import Verifier

@@ -15,20 +15,21 @@ from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods.cascade.cells import CELL, Cells
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.tune import T
 
 REACH = 4  # cells from a window's middle to its side
 WINDOW = 2 * REACH + 1
-RADIUS = T("radius", 12.5)  # of the object that a window is made for, in its level's pixels
+RADIUS = 12.5  # of the object that a window is made for, in its level's pixels
 LEVEL_STEP = math.sqrt(2)
-GATE_POINTS = T("gatepts", 9)  # the first of the sample points, read at every cell
-GATE_SHARE = T("gateshare", 0.03)  # of a level's windows pass the gate
-GATE_PASS = T("gatepass", 6.0)
+GATE_POINTS = 9  # the first of the sample points, read at every cell
+GATE_SHARE = 0.03  # of a level's windows pass the gate
+GATE_PASS = 6.0  # or this many times the root of their number, if that is more
+FIRST_LABEL = 6  # among the judge's outputs, after the log-odds and the ellipse
 USUAL_CELLS = 16_000  # a search of more cells is given more candidates
-CANDIDATES = T("cands", 80)
-HOPELESS, PROMISING = T("hopeless", -4.0), 1.5  # log-odds
+CANDIDATES = 66
+HOPELESS, PROMISING = -4.0, 1.5  # log-odds
+STRANGE_SIZE = (0.15, 0.9), (0.0, 3.5)  # log-odds lost by a size so far from its label's own
 CROWD = 6  # times as many candidates go on if they are promising
-DUPLICATE = T("dup2", 0.15)
+DUPLICATE = 0.15  # a separation
 
 
 def level_steps(search: Search) -> list[float]:
@@ -81,10 +82,12 @@ class Level:
         """Read the perceptron's outputs where they leave any hope."""
         hopeful = np.flatnonzero(outputs[:, 0] > HOPELESS)
         outputs, cell = outputs[hopeful], CELL * self.step
-        ellipses = outputs[:, 1:6].clip(-3, 3) * (cell, cell, 1 / 4, 1 / 1.5, 1 / 1.5)
+        ellipses = outputs[:, 1:FIRST_LABEL].clip(-3, 3) * (cell, cell, 1 / 4, 1 / 1.5, 1 / 1.5)
         ellipses[:, :2] += self.centres(windows[hopeful])
         ellipses[:, 2] += math.log(RADIUS * self.step)
-        return Hopes(len(self.windows), outputs[:, 0], outputs[:, 6:].argmax(axis=1), ellipses)
+        return Hopes(
+            len(self.windows), outputs[:, 0], outputs[:, FIRST_LABEL:].argmax(axis=1), ellipses
+        )
 
 
 class Proposer:
@@ -102,7 +105,7 @@ class Proposer:
             level = Level(self._cells, pyramid, step)
             return level.hopes(*self.scan(level))
 
-        return select(workers.map(scan, level_steps(search)))
+        return select(workers.map(scan, level_steps(search)), search)
 
     def scan(self, level: Level) -> tuple[Array, Array]:
         """Return the windows that pass the gate, and the perceptron's outputs for them.
@@ -119,7 +122,7 @@ class Proposer:
         return windows, _run(self._judge, level, windows, offsets)[:, : self._outputs]
 
 
-def select(levels: list[Hopes]) -> Array:
+def select(levels: list[Hopes], search: Search) -> Array:
     """Keep the best of each cluster of ellipses, as many as a search of this size deserves.
 
     Each further window of one label counts for less, so that a label with many look-alikes in the
@@ -130,10 +133,13 @@ def select(levels: list[Hopes]) -> Array:
     )
     scores, labels, ellipses = map(np.concatenate, list(zip(*levels, strict=True))[1:])
     coarseness = np.repeat(np.arange(len(levels)), [len(level.scores) for level in levels])
+    scores = scores - np.interp(
+        search.strangeness(1.9 * np.exp(ellipses[:, 2]), labels), *STRANGE_SIZE
+    )
     order = np.lexsort((-scores, labels))
     ranks = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
-    worth = scores + T("coarse", 0.2) * np.minimum(coarseness, 4)
-    worth[order] -= T("quota", 0.7) * np.log(ranks + 5)
+    worth = scores + 0.2 * np.minimum(coarseness, 4)
+    worth[order] -= np.log(ranks + 5)
     promising = scores > PROMISING
     most = min(max(budget, int(promising.sum()) // 2), CROWD * budget)
     order = np.argsort(-worth, kind="stable")[: 10 * most]

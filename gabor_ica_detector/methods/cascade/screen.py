@@ -14,12 +14,12 @@ from gabor_ica_detector.methods.cascade.classify import Classifier, Opinion
 from gabor_ica_detector.methods.cascade.propose import CANDIDATES, Proposer
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.tune import T
 
-SECOND_LOOK = T("second", 0.02)  # the least belief in an object that earns a second pass
-LEAST_BELIEF = T("least", 0.01)
-SURVIVORS = T("survivors", 0.4)  # to a candidate, besides those that it is SURE of
+SECOND_LOOK = 0.02  # the least belief in an object that earns a second pass
+LEAST_BELIEF = 0.01
+SURVIVORS = 0.42  # to a candidate, besides those that it is SURE of
 SURE = 0.8
+SAME_CROP, SAME_OBJECT = 0.04, 0.13  # separations
 SIZE_SLACK = 1.15  # stage 3's sizes are rough
 
 
@@ -36,41 +36,34 @@ class Screen:
     """Stages 2 and 3."""
 
     def __init__(self, proposer: Proposer, classifier: Classifier) -> None:
-        self._proposer, self._classifier = proposer, classifier
+        self.proposer, self.classifier = proposer, classifier
 
     def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Survivors:
         """List what may be an object. One place may have several labels."""
-        candidates = self._proposer(pyramid, search, workers)
-        budget, first = (
-            max(len(candidates), CANDIDATES),
-            self._classify(pyramid, candidates, workers),
-        )
-        belief = 1 - softmax(first.logits)[:, -1]
+        candidates = self.proposer(pyramid, search, workers)
+        budget = round(SURVIVORS * max(len(candidates), CANDIDATES))
+        first = self._classify(pyramid, candidates, workers)
+        belief, favourites = 1 - softmax(first.logits)[:, -1], first.logits[:, :-1].argmax(axis=1)
         order = np.argsort(-belief, kind="stable")[: (belief > SECOND_LOOK).sum()]
-        order = order[
-            suppress(
-                first.ellipses[order],
-                first.logits[order, :-1].argmax(axis=1),
-                T("dup3", 0.04),
-                len(order),
-            )
-        ]
+        order = order[suppress(first.ellipses[order], favourites[order], SAME_CROP, len(order))]
+        order = order[: max(budget, int((belief[order] > SURE).sum()))]
         second = self._classify(pyramid, first.ellipses[order], workers)
 
-        logits = T("mix", 0.7) * second.logits + (1 - T("mix", 0.7)) * first.logits[order]
+        logits = (second.logits + first.logits[order]) / 2
         logits[:, :-1][~search.allows(np.ptp(second.hulls, axis=1).max(axis=1), SIZE_SLACK)] = -60
         beliefs = softmax(logits.astype(float))[:, :-1]
         rows, labels = np.nonzero(beliefs > LEAST_BELIEF)
         order = np.argsort(-beliefs[rows, labels], kind="stable")
+        order = order[
+            suppress(second.ellipses[rows[order]], labels[order], SAME_OBJECT, len(order))
+        ]
         rows, labels = rows[order], labels[order]
-        kept = suppress(second.ellipses[rows], labels, T("dup4", 0.2), len(rows))
+        sure = (beliefs.sum(axis=1)[rows] > SURE) & (beliefs[rows, labels] > 0.3)
+        kept = sure | (np.arange(len(rows)) < budget)
         rows, labels = rows[kept], labels[kept]
-        most = max(round(SURVIVORS * budget), int((beliefs[rows, labels] > SURE).sum()))
-        rows, labels = rows[:most], labels[:most]
         return Survivors(labels, beliefs[rows, labels], second.ellipses[rows], second.hulls[rows])
 
     def _classify(self, pyramid: Pyramid, ellipses: Array, workers: Workers) -> Opinion:
-        parts = workers.map(
-            lambda rows: self._classifier(pyramid, ellipses[rows]), workers.split(len(ellipses))
-        )
+        runs = [ellipses[rows] for rows in workers.split(len(ellipses), 48)]
+        parts = workers.map(lambda run: self.classifier(pyramid, run), runs)
         return Opinion(*map(np.concatenate, zip(*parts, strict=True)))

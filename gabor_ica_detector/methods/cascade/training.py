@@ -3,243 +3,150 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from gabor_ica_detector.matching.merit import choose_points
 from gabor_ica_detector.matching.perceptron import Perceptron
 from gabor_ica_detector.matching.pyramid import build_pyramid
-from gabor_ica_detector.methods.cascade import examples, learners
+from gabor_ica_detector.methods.cascade import examples, learners, propose
 from gabor_ica_detector.methods.cascade.cells import Cells
 from gabor_ica_detector.methods.cascade.classify import NEIGHBOURHOOD, Classifier
-from gabor_ica_detector.methods.cascade.crops import GEOMETRY
 from gabor_ica_detector.methods.cascade.examples import Examples, joined
+from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
-from gabor_ica_detector.methods.cascade.propose import (
-    REACH,
-    WINDOW,
-    Level,
-    Proposer,
-    level_steps,
-    select,
-)
-from gabor_ica_detector.methods.cascade.screen import Screen
+from gabor_ica_detector.methods.cascade.propose import REACH, WINDOW, Level, Proposer
 from gabor_ica_detector.methods.protocol import Lesson
-from gabor_ica_detector.model.library import nest, section
 from gabor_ica_detector.model.search import Search
-from gabor_ica_detector.model.types import Array, Arrays
+from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
-from gabor_ica_detector.teaching.scenes import Layout
-from gabor_ica_detector.tune import T
+from gabor_ica_detector.teaching.scenes import USUAL
 
 OPENING_SCENES = 100
 ROUNDS = 4
-SCENES = T("scenes", 520)  # a round
-SCANNED = T("scanned", 3)  # one scene in so many
-WINDOW_STEPS, CROP_STEPS = T("steps2", 350), T("steps3", 380)  # a round
-EDIT_WORK, EDIT_PACE = 0.25, 0.6  # of the usual, when a library is only edited
-STEPS = level_steps(Search.between(Layout().smallest, Layout().largest, 0))
-
-
-@dataclass(frozen=True, eq=False)
-class Networks:
-    """The learned parts of stages 2 and 3."""
-
-    points: Array
-    gate: Perceptron
-    judge: Perceptron
-    compressor: ReadyCompressor
-    local: Perceptron | ReadyCompressor
-    head: Perceptron
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays, compressor: ReadyCompressor) -> Networks:
-        """Read them from a library."""
-        compressor = replace(compressor, state=section(arrays, "compressor"))
-        gate, judge, local, head = (
-            Perceptron.from_arrays(arrays, name) for name in ("gate", "judge", "local", "head")
-        )
-        return cls(
-            arrays["points"],
-            gate,
-            judge,
-            compressor,
-            local if local.parameters else compressor,
-            head,
-        )
-
-    def screen(self, cells: Cells) -> Screen:
-        """Pack them for detection."""
-        proposer = Proposer(cells, self.points, self.gate, self.judge)
-        return Screen(proposer, Classifier(cells, self.local, self.head))
-
-    def to_arrays(self) -> Arrays:
-        """Name them for a library."""
-        arrays = {"points": self.points} | nest("compressor", self.compressor.state)
-        for name in ("gate", "judge", "local", "head"):
-            if isinstance(network := getattr(self, name), Perceptron):
-                arrays |= network.to_arrays(name)
-        return arrays
+SCENES, WINDOW_STEPS, CROP_STEPS = 450, 350, 380  # a round
+SCANNED = 3  # one scene in so many: pasting is cheaper, and stage 3 needs more objects than stage 2
+EDIT_WORK, EDIT_PACE = 0.2, 0.6  # of the usual, when a library is only edited
 
 
 class Training:
-    """One run of the schedule."""
+    """One run of the schedule. `reversible` says which labels may be learned in mirror image."""
 
     def __init__(
         self, lesson: Lesson, options: CascadeOptions, cells: Cells, reversible: Array
     ) -> None:
-        self._reversible = reversible
         self._lesson, self._options, self._cells = lesson, options, cells
-        library = lesson.library
-        self._rng = np.random.default_rng([library.settings.seed, 10])
-        self._work = library.settings.effort * min(max(len(library.labels) / 10, 1.0) ** 0.6, 4)
+        settings, labels = lesson.library.settings, len(lesson.library.labels)
+        self._freedom = examples.Freedom(settings.max_angle == 180, reversible)
+        self._rng = np.random.default_rng([settings.seed, 10])
+        self._work = settings.effort * min(max(labels / 12, 1.0) ** 0.65, 4)
         self._work *= EDIT_WORK if lesson.previous else 1
+        self._search = Search.between(USUAL.smallest, USUAL.largest, labels)
         self._next_scene = 0
 
     def run(self, compressor: ReadyCompressor) -> Networks:
         """Fit the networks, from those of the previous library if there is one."""
         lesson, rng, workers = self._lesson, self._rng, self._lesson.workers
-        lesson.progress("choosing sample points", 0.0)
+        lesson.progress("choosing sample points", 0.03)
         networks, windows, crops = self._opening(compressor)
-        window_steps, crop_steps = (
-            math.ceil(self._work * steps) for steps in (WINDOW_STEPS, CROP_STEPS)
-        )
-        pace = EDIT_PACE if lesson.previous else 1.0
-        proposer = learners.ProposerLearner(
-            networks.gate, networks.judge, windows, (ROUNDS + 0.5) * window_steps, pace
-        )
-        mean = self._patches(crops).mean(axis=0)
-        classifier = learners.ClassifierLearner(
-            networks.local, networks.head, mean, ROUNDS * crop_steps, pace, self._options.adjust
-        )
+        points, pace = networks.points, EDIT_PACE if lesson.previous else 1.0
+        window_steps = math.ceil(self._work * WINDOW_STEPS)
+        crop_steps = math.ceil(self._work * CROP_STEPS)
+        all_steps = ROUNDS * window_steps + window_steps // 2
+        proposer = learners.ProposerLearner(networks, windows, all_steps, pace)
+        mean, adjust = self._patches(crops).mean(axis=0), self._options.adjust
+        classifier = learners.ClassifierLearner(networks, mean, ROUNDS * crop_steps, pace, adjust)
+
         proposer.train(windows, window_steps // 2, rng, workers)
         for done in range(ROUNDS):
-            lesson.progress("mining false alarms", 0.05 + 0.8 * done / ROUNDS)
-            miner = (
-                Classifier(self._cells, *classifier.result()) if done or lesson.previous else None
-            )
-            parts = self._mine(
-                SCENES,
-                networks.points,
-                Proposer(self._cells, networks.points, *proposer.result()),
-                miner,
-            )
-            windows, crops = joined([windows, parts[0]]), joined([crops, parts[1]])
-            del parts
-            lesson.progress("training", 0.05 + 0.8 * (done + 0.4) / ROUNDS)
+            lesson.progress("mining false alarms", 0.1 + 0.82 * done / ROUNDS)
+            scanner = Proposer(self._cells, points, *proposer.result())
+            trained = done or lesson.previous
+            miner = Classifier(self._cells, *classifier.result()) if trained else None
+            more_windows, more_crops = self._mine(SCENES, points, scanner, miner)
+            windows, crops = joined([windows, *more_windows]), joined([crops, *more_crops])
+            del more_windows, more_crops
+            lesson.progress("training", 0.1 + 0.82 * (done + 0.5) / ROUNDS)
             proposer.train(windows, window_steps, rng, workers)
             classifier.train(crops, crop_steps, rng, workers)
-        if T("verbose", 0):
-            print(
-                len(windows.labels),
-                (windows.labels >= 0).sum(),
-                len(crops.labels),
-                (crops.labels >= 0).sum(),
-                (crops.labels == -2).sum(),
-            )
-        return Networks(
-            networks.points, *proposer.result(), networks.compressor, *classifier.result()
-        )
+        (gate, judge), (local, head) = proposer.result(), classifier.result()
+        return replace(networks, gate=gate, judge=judge, local=local, head=head)
 
     def _opening(self, compressor: ReadyCompressor) -> tuple[Networks, Examples, Examples]:
         """The networks to start from, and the first examples."""
-        lesson, rng, channels = self._lesson, self._rng, self._cells.channels
-        labels = lesson.library.labels
-        if lesson.previous is not None:
-            networks = Networks.from_arrays(lesson.previous.arrays, compressor)
-            judge = _relabelled(networks.judge, 6, lesson.previous.labels, labels)
-            head = _relabelled(networks.head, GEOMETRY, lesson.previous.labels, labels)
-            return replace(networks, judge=judge, head=head), *self._mine(
-                OPENING_SCENES, networks.points, None, None
-            )
+        library, previous = self._lesson.library, self._lesson.previous
+        if previous is not None:
+            networks = Networks.from_arrays(previous.arrays, compressor)
+            windows, crops = map(joined, self._mine(OPENING_SCENES, networks.points, None, None))
+            return networks.relabelled(previous.labels, library.labels), windows, crops
 
-        windows, crops = self._mine(OPENING_SCENES, np.arange(WINDOW**2), None, None)
-        samples = windows.features.reshape(len(windows.labels), WINDOW**2, channels)
+        windows, crops = map(joined, self._mine(OPENING_SCENES, np.arange(WINDOW**2), None, None))
+        samples = windows.features.reshape(len(windows.labels), WINDOW**2, -1)
         points = self._points(samples, windows.labels)
         windows = windows._replace(features=samples[:, points].reshape(len(samples), -1))
         patches = self._patches(crops)
-        compressor = compressor.fit(patches, self._options.components, lesson.library.settings.seed)
+        compressor = compressor.fit(patches, self._options.components, library.settings.seed)
         codes = compressor.apply(patches)
         local: Perceptron | ReadyCompressor = compressor
         if (affine := compressor.affine) is not None:
-            gain = T("icagain", 0.7) / max(codes.std(axis=0).mean(), 1e-6)
-            local = Perceptron(
-                [
-                    np.array(gain * part, np.float32, order="C")
-                    for part in (affine.weights, affine.bias)
-                ]
-            )
-        gate, judge = learners.new_proposer(len(points), channels, len(labels), rng)
-        head = learners.new_head(codes.shape[1], len(labels), rng)
+            gain = 0.7 / max(codes.std(axis=0).mean(), 1e-6)
+            parts = gain * affine.weights, gain * affine.bias
+            local = Perceptron([np.array(part, np.float32, order="C") for part in parts])
+        labels, channels = len(library.labels), self._cells.channels
+        gate, judge = learners.new_proposer(len(points), channels, labels, self._rng)
+        head = learners.new_head(codes.shape[1], labels, self._rng)
         return Networks(points, gate, judge, compressor, local, head), windows, crops
 
     def _points(self, samples: Array, labels: Array) -> Array:
-        count = self._options.points
+        count, shuffled = self._options.points, self._rng.permutation
         if self._options.sampling == "grid":
             return _grid(count)
-        positives, negatives = np.flatnonzero(labels >= 0), np.flatnonzero(labels < 0)
-        common = self._rng.permutation(np.unique(labels[positives]))[:10]
-        positives = positives[np.isin(labels[positives], common)]
-        rows = np.r_[self._rng.permutation(positives)[:240], self._rng.permutation(negatives)[:160]]
+        some_labels = shuffled(np.unique(labels[labels >= 0]))[:10]
+        positives, negatives = (
+            np.flatnonzero(np.isin(labels, some_labels)),
+            np.flatnonzero(labels < 0),
+        )
+        rows = np.r_[shuffled(positives)[:240], shuffled(negatives)[:160]]
         return choose_points(samples[rows].astype(np.float32), labels[rows], count)
 
     def _patches(self, crops: Examples) -> Array:
         """Neighbourhoods drawn from the examples."""
-        channels = self._cells.channels
         rows = self._rng.integers(0, len(crops.labels), 320)
-        zeros = np.zeros(NEIGHBOURHOOD**2 * channels, np.float32)
-        return np.asarray(
-            examples.restored(crops.features, rows, learners.neighbourhood_runs(channels), zeros)
-        )
+        runs = learners.neighbourhood_runs(self._cells.channels)
+        zeros = np.zeros(NEIGHBOURHOOD**2 * self._cells.channels, np.float32)
+        return np.asarray(examples.restored(crops.features, rows, runs, zeros))
 
     def _mine(
         self, scenes: int, points: Array, proposer: Proposer | None, miner: Classifier | None
-    ) -> tuple[Examples, Examples]:
-        """Compose new scenes, and return the window examples and the crop examples of each."""
+    ) -> tuple[list[Examples], list[Examples]]:
+        """Compose new scenes, and return their window examples and their crop examples."""
+        cells, freedom = self._cells, self._freedom
 
         def mine(number: int) -> tuple[list[Examples], Examples]:
             rng = np.random.default_rng([self._lesson.library.settings.seed, 11, number])
-            scene = self._lesson.composer.scene(number, reversible=self._reversible)
+            scene = self._lesson.composer.scene(number, reversible=freedom.reversible)
             pyramid = build_pyramid(scene.pixels)
             windows, hopes = [], []
-            # Pasting objects is cheaper than scanning, and stage 3 needs more of them than stage 2.
-            for step in STEPS if proposer is None or number % SCANNED == 0 else ():
-                level = Level(self._cells, pyramid, step)
+            wanted = proposer is None or number % SCANNED == 0
+            for step in propose.level_steps(self._search) if wanted else ():
+                level = Level(cells, pyramid, step)
                 scanned = proposer.scan(level) if proposer else None
-                offsets = level.offsets(points, self._cells.channels)
+                offsets = level.offsets(points, cells.channels)
                 windows.append(examples.window_examples(scene, level, offsets, scanned, rng))
                 hopes += [level.hopes(*scanned)] if scanned else []
-            proposals = select(hopes) if hopes else np.zeros((0, 5))
+            found = propose.select(hopes, self._search) if hopes else np.zeros((0, 5))
             return windows, examples.crop_examples(
-                scene, pyramid, proposals, self._cells, miner, rng
+                scene, pyramid, found, cells, miner, freedom, rng
             )
 
         first = self._next_scene
         self._next_scene += max(8, round(scenes * self._work))
         mined = self._lesson.workers.map(mine, range(first, self._next_scene))
-        return joined([part for parts, _ in mined for part in parts]), joined(
-            [crops for _, crops in mined]
-        )
+        return [part for parts, _ in mined for part in parts], [crops for _, crops in mined]
 
 
 def _grid(count: int) -> Array:
-    """Evenly spread points, each the farthest from those before it."""
+    """Every second cell of every second row, from the middle outwards, and then the rest."""
     places = np.stack(np.divmod(np.arange(WINDOW**2), WINDOW), axis=1) - REACH
-    lattice = np.flatnonzero((places % 2 == 0).all(axis=1))
-    order = lattice[np.argsort(np.hypot(*places[lattice].T), kind="stable")]
-    return np.r_[order, np.setdiff1d(np.arange(WINDOW**2), order)][:count]
-
-
-def _relabelled(
-    network: Perceptron, first: int, old: tuple[str, ...], new: tuple[str, ...]
-) -> Perceptron:
-    """Keep the outputs of the labels that stay, and start each new one as the mean of the old."""
-    parameters = network.parameters[:-2]
-    for array in network.parameters[-2:]:
-        before, logits, after = np.split(array, [first, first + len(old)], axis=-1)
-        columns = [
-            logits[..., old.index(label)] if label in old else logits.mean(axis=-1) for label in new
-        ]
-        parameters.append(np.concatenate([before, np.stack(columns, -1), after], -1))
-    return Perceptron(parameters)
+    return np.lexsort((np.hypot(*places.T), (places % 2).any(axis=1)))[:count]

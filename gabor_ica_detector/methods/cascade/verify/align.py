@@ -30,6 +30,8 @@ EDGES = 96  # points of a view; any leading multiple of eight is a fair sample o
 X, Y, NORMAL_X, NORMAL_Y, WEIGHT, POLARITY, OUTLINE = range(7)  # rows of a view's edges
 OFFSET, AGREEMENT, CHANCE, INSIDE = range(4, 8)  # rows of a probe, after X to NORMAL_Y in the frame
 PROBE_ROWS = 8
+NOISE, FLOOR = 0.016, 7.0
+LEAST_STEP = 1.6  # pixels: a camera's edges are never sharper
 STIFFNESS = 0.06  # of the pose against stretching, as a share of the points' pull
 
 
@@ -86,7 +88,7 @@ def probe(
                 )
                 best, chance = maximum(best, worth), chance + fit
             askew = across_b * across_b + across_g * across_g + across_r * across_r
-            noise = (last_b + last_g + last_r) * 0.022 + 9
+            noise = (last_b + last_g + last_r) * NOISE + FLOOR
             fit = maximum(power - askew * 2, 0) / (power + askew + noise * noise)
             fit *= minimum(maximum(polarity * (b + g + r) / (strength + 1e-3) + 1, 0), 1)
             earlier, previous = previous, strength

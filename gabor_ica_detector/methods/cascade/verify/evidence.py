@@ -31,7 +31,8 @@ COLOUR_ROWS = 5
 # What `compare_dots` and `compare_edges` measure, in order.
 (HUE, SHADE, TINT, EXPOSURE, PATTERN, DETAIL, ROUGHNESS, SHOWN, FRAMED) = range(9)
 (FIT, OUTLINE, INNER, CHANCE, HALF, STRETCH) = range(9, 15)
-MEASURES = 15
+LIKENESS, ROUGH_FIT = 15, 16  # set by the search
+MEASURES = 17
 
 
 @inner

@@ -7,13 +7,14 @@ import math
 import numpy as np
 
 from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.matching.lanes import WIDTH, load, ramp, sqrt, store
+from gabor_ica_detector.matching.lanes import WIDTH, load, ramp, splat, sqrt, store
 from gabor_ica_detector.matching.pyramid import octave_for, sample
 from gabor_ica_detector.model.types import Array
 
 SECTORS, RINGS = 32, 8
 CHANNELS = 5  # edge direction against the radius (two), lightness, redness, yellowness
 ROW = CHANNELS * RINGS
+HARMONICS = 13  # round the circle; finer detail would not survive a rough centre
 RING = 0.15  # width of a ring, in radii
 _TURNS = np.arange(2 * SECTORS + 1) * np.pi / SECTORS
 _COSINES, _SINES = np.cos(_TURNS).astype(np.float32), np.sin(_TURNS).astype(np.float32)
@@ -21,7 +22,7 @@ _COSINES, _SINES = np.cos(_TURNS).astype(np.float32), np.sin(_TURNS).astype(np.f
 
 @kernel
 def describe(pixels: Array, octaves: Array, x: float, y: float, radius: float, out: Array) -> None:
-    """Fill float32 (2 x SECTORS, CHANNELS, RINGS) with the sectors twice over.
+    """Fill float32 (SECTORS, CHANNELS, RINGS).
 
     Each sector of each ring is read at 3x3 points, and pools the four squares between them.
     """
@@ -38,7 +39,7 @@ def describe(pixels: Array, octaves: Array, x: float, y: float, radius: float, o
             store(spokes, at, blue)
             store(spokes, at + WIDTH, green)
             store(spokes, at + 2 * WIDTH, red)
-    zero = ramp() * 0
+    zero = splat(0)
     for sector in range(SECTORS):
         cos = sin = blue = green = red = zero
         for square in range(4):
@@ -66,12 +67,66 @@ def describe(pixels: Array, octaves: Array, x: float, y: float, radius: float, o
             cos, sin = cos + (radial - tangential) * gain, sin + mixed * gain * 2
         light, redness, yellowness = blue + green + red, red - green, (red + green) * 0.5 - blue
         gain = 1 / (light * 0.2 + 80 + sqrt(redness * redness + yellowness * yellowness))
-        for at in (sector * ROW, (sector + SECTORS) * ROW):
-            store(out, at, cos)
-            store(out, at + RINGS, sin)
-            store(out, at + 2 * RINGS, sqrt(light * (1 / 6120)))
-            store(out, at + 3 * RINGS, redness * gain)
-            store(out, at + 4 * RINGS, yellowness * gain)
+        at = sector * ROW
+        store(out, at, cos)
+        store(out, at + RINGS, sin)
+        store(out, at + 2 * RINGS, sqrt(light * (1 / 6120)))
+        store(out, at + 3 * RINGS, redness * gain)
+        store(out, at + 4 * RINGS, yellowness * gain)
+
+
+def spectra(descriptors: Array) -> Array:
+    """Lay (views, SECTORS x ROW) weights out for `correlate`, eight views to a block."""
+    padded = np.pad(descriptors.astype(np.float32), ((0, -len(descriptors) % WIDTH), (0, 0)))
+    waves = np.fft.rfft(padded.reshape(-1, WIDTH, SECTORS, ROW), axis=2)[:, :, :HARMONICS] * (
+        2 / SECTORS
+    )
+    waves[:, :, 0] /= 2
+    return (
+        np.stack([waves.real, waves.imag], -1)
+        .transpose(0, 2, 3, 4, 1)
+        .astype(np.float32, order="C")
+    )
+
+
+@kernel
+def correlate(description: Array, blocks: Array) -> Array:
+    """Multiply a description with each view's weights at every turn: (SECTORS, views)."""
+    waves = np.empty((HARMONICS, 2, ROW), np.float32)
+    for harmonic in range(HARMONICS):
+        for at in range(0, ROW, WIDTH):
+            real = imaginary = splat(0)
+            for sector in range(SECTORS):
+                value, phase = (
+                    load(description, sector * ROW + at),
+                    2 * (harmonic * sector % SECTORS),
+                )
+                real, imaginary = real + value * _COSINES[phase], imaginary - value * _SINES[phase]
+            store(waves, 2 * harmonic * ROW + at, real)
+            store(waves, (2 * harmonic + 1) * ROW + at, imaginary)
+    out = np.empty((SECTORS, len(blocks) * WIDTH), np.float32)
+    products = np.empty((HARMONICS, 2, WIDTH), np.float32)
+    for block in range(len(blocks)):
+        for harmonic in range(HARMONICS):
+            real = imaginary = splat(0)
+            for feature in range(ROW):
+                at = ((block * HARMONICS + harmonic) * ROW + feature) * 2 * WIDTH
+                own_real, own_imaginary = load(blocks, at), load(blocks, at + WIDTH)
+                a, b = waves[harmonic, 0, feature], waves[harmonic, 1, feature]
+                real += own_real * a + own_imaginary * b
+                imaginary += own_real * b - own_imaginary * a
+            store(products, 2 * harmonic * WIDTH, real)
+            store(products, (2 * harmonic + 1) * WIDTH, imaginary)
+        for turn in range(SECTORS):
+            value = splat(0)
+            for harmonic in range(HARMONICS):
+                at, phase = 2 * harmonic * WIDTH, 2 * (harmonic * turn % SECTORS)
+                value += (
+                    load(products, at) * _COSINES[phase]
+                    - load(products, at + WIDTH) * _SINES[phase]
+                )
+            store(out, (turn * len(blocks) + block) * WIDTH, value)
+    return out
 
 
 def sample_points() -> Array:

@@ -15,8 +15,8 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 from gabor_ica_detector.teaching.sprites import similarity
 
-SAME_FACE = 0.72  # of a view's fit to itself
-SAME_LOOK = 0.88  # likewise, for a turn that leaves it unchanged
+SAME_FACE, SAME_PRINT = 0.66, 0.55
+SAME_LOOK = 0.86  # of a view's agreement with itself, for a turn that leaves it unchanged
 ORDERS = range(12, 1, -1)
 ROUND = 3600  # the order of a round part
 
@@ -36,46 +36,32 @@ class Registration(NamedTuple):
 def register(views: list[View], stages: list[Stage], templates: Template) -> Registration:
     """Register the views of one label, whose templates are stacked in the same order."""
     count = len(views)
-    result = Registration(
-        np.arange(count),
-        np.tile(np.eye(3), (count, 1, 1)),
-        np.ones(count, int),
-        np.full((count, 2), np.nan),
-    )
+    references, maps = np.arange(count), np.tile(np.eye(3), (count, 1, 1))
+    orders, anchors = np.ones(count, int), np.full((count, 2), np.nan)
+    matcher = Matcher(templates, np.zeros(count, int), math.pi)
     for index, (view, stage) in enumerate(zip(views, stages, strict=True)):
-        if index:
-            earlier = Matcher(
-                Template(*(part[:index] for part in templates)), np.zeros(index, int), math.pi
-            )
-            match = earlier(
-                stage.pyramid,
-                False,
-                np.zeros(1, int),
-                stage.ellipse[None],
-                np.full(1, 16),
-                np.full(1, -1),
-                Workers(1),
-            )
-            other, measures = match.templates[0], match.measures[0]
-            best = _likeness(templates, other, stages[other], stages[other].pose)
-            if (
-                measures[evidence.FIT] > SAME_FACE * best[evidence.FIT]
-                and measures[evidence.STRETCH] < 0.08
-                and measures[evidence.HUE] > 0.6
-            ):
-                onto = np.linalg.inv(stage.pose) @ np.r_[match.poses[0], [[0, 0, 1]]]
-                result.reference[index] = result.reference[other]
-                result.from_reference[index] = onto @ result.from_reference[other]
-        reference = result.reference[index]
-        result.symmetry[index] = (
-            _symmetry(templates, index, stage) if reference == index else result.symmetry[reference]
-        )
-        if view.anchor is not None and np.isnan(result.anchor[reference, 0]):
+        if index and (twin := _twin(matcher.among_first(index), stage)):
+            other, pose = twin
+            references[index] = references[other]
+            maps[index] = np.linalg.solve(stage.pose, pose) @ maps[other]
+        else:
+            orders[index] = _symmetry(templates, index, stage)
+        if view.anchor is not None and np.isnan(anchors[references[index], 0]):
             marked = np.r_[np.add(view.anchor, PAD), 1]
-            result.anchor[reference] = np.linalg.solve(
-                stage.pose @ result.from_reference[index], marked
-            )[:2]
-    return result._replace(anchor=result.anchor[result.reference])
+            anchors[references[index]] = np.linalg.solve(stage.pose @ maps[index], marked)[:2]
+    return Registration(references, maps, orders[references], anchors[references])
+
+
+def _twin(matcher: Matcher, stage: Stage) -> tuple[int, Array] | None:
+    """The template that shows the same face as a staged view, and its 3x3 pose there."""
+    group, guesses, banned = np.array([[0], [16], [-1]])
+    found = matcher(stage.pyramid, False, group, stage.ellipse[None], guesses, banned, Workers(1))
+    measures = found.measures[0]
+    # Print that lines up proves a face even where shadows and a rough cut-out spoil the outline.
+    printed = min(measures[evidence.INNER], measures[evidence.DETAIL]) > SAME_PRINT
+    if (measures[evidence.FIT] > SAME_FACE or printed) and measures[evidence.HUE] > 0.55:
+        return int(found.templates[0]), np.r_[found.poses[0], [[0, 0, 1]]]
+    return None
 
 
 def _likeness(templates: Template, index: int, stage: Stage, pose: Array) -> Array:
@@ -84,7 +70,10 @@ def _likeness(templates: Template, index: int, stage: Stage, pose: Array) -> Arr
         np.empty(evidence.MEASURES),
         np.empty((align.PROBE_ROWS, align.EDGES), np.float32),
     )
-    edges, step = templates.edges[index], max(1.0, FINE_STEP * math.exp(stage.ellipse[2]))
+    edges, step = (
+        templates.edges[index],
+        max(align.LEAST_STEP, FINE_STEP * math.exp(stage.ellipse[2])),
+    )
     align.probe(*stage.pyramid, edges, align.EDGES, pose[:2], step, 2, found)
     evidence.compare_edges(edges, found, pose[:2], 0.9 * step, measures)
     space = np.empty((evidence.COLOUR_ROWS, evidence.DOTS), np.float32)

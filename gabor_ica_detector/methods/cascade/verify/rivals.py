@@ -8,11 +8,10 @@ from gabor_ica_detector.matching.compiled import inner, kernel
 from gabor_ica_detector.methods.cascade.verify.evidence import DOTS, X, Y
 from gabor_ica_detector.methods.cascade.verify.templates import STENCIL, STENCIL_REACH
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.tune import T
 
 TRIED = 32  # dots that stand for a detection's pixels
-PENALTY = T("rival", 4.0)  # log-odds lost by lying wholly on another
-RIVAL_LOW = T("rivallow", 0.3)
+PENALTY = 4.0  # log-odds lost by lying wholly on another
+RIVAL_LOW = 0.3
 
 
 @inner

@@ -6,18 +6,20 @@ the better of those more closely, and so on until one is left.
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.affine import BLOCK, UNBOUNDED, affine, pack
-from gabor_ica_detector.matching.compiled import inner, kernel
+from gabor_ica_detector.matching.compiled import kernel
+from gabor_ica_detector.matching.lanes import WIDTH
 from gabor_ica_detector.matching.pyramid import Pyramid
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.align import (
     EDGES,
+    LEAST_STEP,
     PROBE_ROWS,
     improve,
     probe,
@@ -29,24 +31,34 @@ from gabor_ica_detector.methods.cascade.verify.evidence import (
     compare_dots,
     compare_edges,
 )
-from gabor_ica_detector.methods.cascade.verify.polar import ROW, SECTORS, describe
+from gabor_ica_detector.methods.cascade.verify.polar import (
+    ROW,
+    SECTORS,
+    correlate,
+    describe,
+    spectra,
+)
 from gabor_ica_detector.methods.cascade.verify.templates import FINE_STEP, Template
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.tune import T
 
-# Each pass: the share of the guesses that take part, their points, step (in radii) and reach.
+# Each pass: the share of the guesses that take part, their points, their step (in radii) and
+# reach, and the fit that the pass before must have reached for this one to be worth its time.
 PASSES = np.array(
     [
-        (1.0, 32, 0.075, 3),
-        (0.5, 48, 0.05, 2),
-        (0.25, 64, 0.04, 2),
-        (0.125, EDGES, FINE_STEP, 2),
-        (0.0, EDGES, FINE_STEP, 1),
+        (1.0, 32, 0.075, 3, 0.0),
+        (0.5, 48, 0.055, 2, 0.0),
+        (0.25, 64, 0.045, 2, 0.25),
+        (0.125, EDGES, FINE_STEP, 2, 0.45),
+        (0.0, EDGES, FINE_STEP / 2, 2, 0.6),
     ]
 )
-SHAPE_PENALTY = T("shapepen", 1.0)
-UPRIGHT_BONUS = T("upbonus", 0.15)
-COLOURW = T("colw", 0.3)
+HOPELESS_GAP = 0.25  # a guess that is so far behind the best is dropped
+# A partly hidden object looks smaller than it is, and one on its own colour larger. So the best
+# guess is also tried at these scales and shifts.
+RESIZINGS = np.array([(1.2, 0.2, 0), (1.2, -0.2, 0), (1.2, 0, 0.2), (1.2, 0, -0.2), (0.82, 0, 0)])
+SHAPE_PENALTY = 1.0
+UPRIGHT_BONUS = 0.15
+LIKENESS_WEIGHT, COLOUR_WEIGHT = 0.05, 0.3  # beside the edges' fit, in choosing among guesses
 
 
 class Matches(NamedTuple):
@@ -63,12 +75,15 @@ class Matcher:
     def __init__(self, templates: Template, groups: Array, max_angle: float) -> None:
         self._templates = templates
         self._firsts = np.searchsorted(groups, np.arange(groups[-1] + 2))
-        packed = [
-            pack(templates.descriptor[a:b].T)
-            for a, b in zip(self._firsts, self._firsts[1:], strict=False)
-        ]
-        self._packed, self._blocks = np.concatenate(packed), np.cumsum([0, *map(len, packed)])
+        blocks = [spectra(part) for part in np.split(templates.descriptor, self._firsts[1:-1])]
+        self._packed, self._blocks = np.concatenate(blocks), np.cumsum([0, *map(len, blocks)])
         self._max_angle = max_angle
+
+    def among_first(self, count: int) -> Matcher:
+        """A matcher of only the first templates of the first group."""
+        other = copy.copy(self)
+        other._firsts = np.array([0, count])
+        return other
 
     def __call__(
         self,
@@ -115,51 +130,60 @@ def _match(
     poses: Array,
     measures: Array,
 ) -> None:
-    description = np.empty(2 * SECTORS * ROW, np.float32)
-    starts, offsets = np.arange(SECTORS) * ROW, np.arange(SECTORS * ROW)
-    found, space = (
-        np.empty((PROBE_ROWS, EDGES), np.float32),
-        np.empty((PROBE_ROWS, EDGES), np.float32),
-    )
+    description = np.empty(SECTORS * ROW, np.float32)
+    found = np.empty((PROBE_ROWS, EDGES), np.float32)
+    space = np.empty((PROBE_ROWS, EDGES), np.float32)
     colours = np.empty((evidence.COLOUR_ROWS, DOTS), np.float32)
     for index in range(len(plan)):
-        first, end, block, count, banned = plan[index]
+        first, end, block, wanted, banned = plan[index]
         ellipse, out = ellipses[index], measures[index]
         describe(pixels, octaves, ellipse[0], ellipse[1], math.exp(ellipse[2]), description)
-        blocks = (end - first + BLOCK - 1) // BLOCK
-        likeness = np.empty((SECTORS, blocks * BLOCK), np.float32)
-        affine(description, starts, offsets, packed[block : block + blocks], UNBOUNDED, likeness)
-        views, tried = np.empty(count, np.int64), np.empty((count, 2, 3))
-        count = _guess(
-            likeness, shapes[first:end], ellipse, banned - first, max_angle, views, tried
+        likeness = correlate(
+            description, packed[block : block + (end - first + WIDTH - 1) // WIDTH]
         )
-        merits, alive = np.zeros(count), np.ones(count, np.bool_)
-        remaining, best = count, 0
+        views, heights, tried = _guess(
+            likeness, shapes[first:end], ellipse, banned - first, max_angle, wanted
+        )
+        merits, fits = np.zeros(len(views)), np.zeros((len(PASSES), len(views)))
+        order, remaining = np.arange(len(views)), len(views)
         slimness = math.exp(-0.35 * math.hypot(ellipse[3], ellipse[4]))
-        for share, points, detail, reach in PASSES:
-            while remaining > max(1, math.ceil(share * len(views))):
-                alive[_extreme(merits, alive, -1.0)] = False
+        for stage in range(len(PASSES)):
+            share, points, detail, reach, least = PASSES[stage]
+            if fits[stage - 1, order[0]] < least:
+                break
+            remaining = min(remaining, max(1, math.ceil(share * wanted)))
+            while merits[order[remaining - 1]] < merits[order[0]] - HOPELESS_GAP:
                 remaining -= 1
-            for guess in range(count):
-                if alive[guess]:
-                    view, pose = first + views[guess], tried[guess]
-                    step = max(1.0, max(detail * slimness, FINE_STEP) * scale_of(pose))
-                    probe(pixels, octaves, edges[view], int(points), pose, step, int(reach), found)
-                    merits[guess] = improve(
-                        edges[view], found, int(points), pose, 0.6 * step, space
+            least_step = LEAST_STEP if detail >= FINE_STEP else 1.0
+            for rank in range(remaining):
+                guess = order[rank]
+                view, pose = first + views[guess], tried[guess]
+                step = max(
+                    least_step, max(detail * slimness, min(detail, FINE_STEP)) * scale_of(pose)
+                )
+                probe(pixels, octaves, edges[view], int(points), pose, step, int(reach), found)
+                fits[stage, guess] = improve(
+                    edges[view], found, int(points), pose, 0.6 * step, space
+                )
+                merit = (
+                    fits[stage, guess]
+                    - 0.3 * abs(math.log(scale_of(pose)) - ellipse[2])
+                    + LIKENESS_WEIGHT * heights[guess]
+                )
+                if remaining > 1 and stage:
+                    compare_dots(pixels, octaves, dots[view], pose, grey, colours, out)
+                    merit += COLOUR_WEIGHT * (
+                        out[evidence.HUE] + (out[evidence.PATTERN] + out[evidence.DETAIL]) / 2
                     )
-                    if remaining > 1 and points > 32:
-                        compare_dots(pixels, octaves, dots[view], pose, grey, colours, out)
-                        merits[guess] += COLOURW * (
-                            out[evidence.HUE]
-                            + 0.5 * out[evidence.PATTERN]
-                            + 0.5 * out[evidence.DETAIL]
-                        )
-                    merits[guess] -= 0.3 * abs(math.log(scale_of(pose)) - ellipse[2])
-            best = _extreme(merits, alive, 1.0)
+                merits[guess] = merit
+                for slot in range(rank, 0, -1):
+                    if merit > merits[order[slot - 1]]:
+                        order[slot - 1], order[slot] = guess, order[slot - 1]
+        best = order[0]
+        out[evidence.LIKENESS], out[evidence.ROUGH_FIT] = heights[best], fits[1, best]
         view, pose = first + views[best], tried[best]
-        step = max(1.0, FINE_STEP * scale_of(pose))
-        probe(pixels, octaves, edges[view], EDGES, pose, step, 2, found)
+        step = max(LEAST_STEP, FINE_STEP * scale_of(pose))
+        probe(pixels, octaves, edges[view], np.int64(EDGES), pose, step, np.int64(2), found)
         compare_edges(edges[view], found, pose, 0.9 * step, out)
         compare_dots(pixels, octaves, dots[view], pose, grey, colours, out)
         templates[index] = view
@@ -167,26 +191,12 @@ def _match(
             poses[index, entry // 3, entry % 3] = pose[entry // 3, entry % 3]
 
 
-@inner
-def _extreme(values: Array, alive: Array, sign: float) -> int:
-    best = -1
-    for index in range(len(values)):
-        if alive[index] and (best < 0 or sign * values[index] > sign * values[best]):
-            best = index
-    return best
-
-
 @kernel
 def _guess(
-    likeness: Array,
-    shapes: Array,
-    ellipse: Array,
-    banned: int,
-    max_angle: float,
-    views: Array,
-    poses: Array,
-) -> int:
-    """Fill in the views and poses of the highest peaks of likeness, and return how many."""
+    likeness: Array, shapes: Array, ellipse: Array, banned: int, max_angle: float, wanted: int
+) -> tuple[Array, Array, Array]:
+    """The views, heights and poses of the highest peaks of likeness."""
+    views, poses = np.empty(wanted, np.int64), np.empty((wanted, 2, 3))
     sector = 2 * math.pi / SECTORS
     for turn in range(SECTORS):
         angle = sector * min(turn, SECTORS - turn)
@@ -230,4 +240,12 @@ def _guess(
         )
         poses[slot, 0, 0], poses[slot, 0, 1], poses[slot, 0, 2] = cos, -sin, ellipse[0]
         poses[slot, 1, 0], poses[slot, 1, 1], poses[slot, 1, 2] = sin, cos, ellipse[1]
-    return count
+    resized = len(RESIZINGS) * (wanted >= 2 * len(RESIZINGS))
+    for index in range(resized):
+        slot, (scale, right, down) = min(count, wanted - resized) + index, RESIZINGS[index]
+        views[slot], heights[slot] = views[0], heights[0]
+        for row in range(2):
+            along, across, centre = poses[0, row]
+            poses[slot, row, 0], poses[slot, row, 1] = scale * along, scale * across
+            poses[slot, row, 2] = centre + right * along + down * across
+    return views[: min(count + resized, wanted)], heights, poses

@@ -16,11 +16,10 @@ from gabor_ica_detector.methods.cascade.verify.evidence import DOT_STEP, DOTS
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 from gabor_ica_detector.teaching.sprites import hull_of
-from gabor_ica_detector.tune import T
 
 HULL_CORNERS, OUTLINE_CORNERS = 32, 64
 STENCIL, STENCIL_REACH = 32, 1.4  # a view's mask as a small bitmap, and the radii that it spans
-FINE_STEP = T("fine", 0.028)  # the detail that edge points see, in radii
+FINE_STEP = 0.04  # the detail that edge points see, in radii
 PAD = 12
 
 
@@ -85,7 +84,7 @@ def template_of(view: View, stage: Stage) -> Template:
 
 
 def _long_side(hull: Array) -> float:
-    """The clockwise angle, within a quarter turn of zero, of the smallest rectangle round a hull."""
+    """The clockwise angle, within a quarter turn of zero, of the hull's smallest rectangle."""
     _, (width, height), degrees = cv2.minAreaRect(hull.astype(np.float32))
     period = 90 if abs(width - height) < 0.04 * width else 180
     return math.radians((degrees + 90 * (height > width) + period / 2) % period - period / 2)
@@ -126,10 +125,10 @@ def _spread(points: Array, worth: Array, count: int) -> Array:
 def _edges(view: View, stage: Stage, contours: tuple[Array, ...]) -> Array:
     """Points on the outline and on the strongest edges inside it, mixed evenly."""
     centre, radius = stage.ellipse[:2], math.exp(stage.ellipse[2])
-    step = max(1.0, FINE_STEP * radius)
+    step = max(align.LEAST_STEP, FINE_STEP * radius)
     rim = np.concatenate(contours).reshape(-1, 2)
     rim = rim[:: 1 + len(rim) // 400]
-    soft = cv2.GaussianBlur(stage.mask.astype(np.float32), (0, 0), max(1.2, 0.7 * step))
+    soft = cv2.GaussianBlur(stage.mask.astype(np.float32), (0, 0), max(1.6, 0.8 * step))
     outward = -np.stack(
         [cv2.Sobel(soft, -1, *order)[rim[:, 1], rim[:, 0]] for order in ((1, 0), (0, 1))], 1
     )
@@ -142,8 +141,8 @@ def _edges(view: View, stage: Stage, contours: tuple[Array, ...]) -> Array:
         np.ones(len(rim)),
     ]
     inner_points, strength = _inner_edges(stage, step)
-    most = EDGES * (0.55 if view.traced else 0.7)
-    inner = int(min(most, strength.sum() * step / (T("innergap", 0.1) * radius), len(strength)))
+    most = EDGES * (0.45 if view.traced else 0.7)
+    inner = int(min(most, strength.sum() * step / (0.1 * radius), len(strength)))
     order = np.argsort(
         np.r_[
             (np.arange(EDGES - inner) + 0.4) / (EDGES - inner),
@@ -233,19 +232,19 @@ def _dots(stage: Stage, rng: np.random.Generator) -> Array:
 def _descriptor(stage: Stage) -> Array:
     """The weights whose product with a polar description says how like this view it is."""
     centre, radius = stage.ellipse[:2], math.exp(stage.ellipse[2])
-    raw = np.empty((2 * polar.SECTORS, polar.CHANNELS, polar.RINGS), np.float32)
+    raw = np.empty((polar.SECTORS, polar.CHANNELS, polar.RINGS), np.float32)
     polar.describe(*stage.pyramid, centre[0], centre[1], radius, raw)
     edges, light, colours = (
-        raw[: polar.SECTORS, :2],
-        raw[: polar.SECTORS, 2:3],
-        raw[: polar.SECTORS, 3:],
+        raw[:, :2],
+        raw[:, 2:3],
+        raw[:, 3:],
     )
     soft = cv2.GaussianBlur(stage.mask.astype(np.float32) / 255, (0, 0), 0.06 * radius)
     inside = _read(soft, polar.sample_points() * radius + centre)[:, None]
     area = np.sqrt(np.arange(polar.RINGS) + 0.5)  # outer rings are longer, but matter no more
     core, near = inside**3 * area, np.minimum(6 * inside, 1) * area
     edges = edges * near
-    edges = edges + T("pblur", 0.3) * (np.roll(edges, 1, 2) + np.roll(edges, -1, 2)) * near / area
+    edges = edges + 0.3 * (np.roll(edges, 1, 2) + np.roll(edges, -1, 2)) * near / area
     light = (light - (light * core).sum() / (core.sum() + 1e-6)) * core
     around = (
         np.minimum(
@@ -263,6 +262,6 @@ def _descriptor(stage: Stage) -> Array:
     colours = (
         colours - (colours * around).sum((0, 2), keepdims=True) / (around.sum() + 1e-6)
     ) * around
-    parts = (edges, 1.0, 0.5), (light, T("plight", 2.0), 0.8), (colours, T("pcolour", 0.8), 2.0)
+    parts = (edges, 1.0, 0.5), (light, 2.0, 0.8), (colours, 0.8, 2.0)
     scaled = [weight * part / (np.linalg.norm(part) + least) for part, weight, least in parts]
     return np.concatenate(scaled, axis=1).ravel().astype(np.float16)

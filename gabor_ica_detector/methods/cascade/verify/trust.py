@@ -14,14 +14,11 @@ from gabor_ica_detector.methods.protocol import Lesson
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.teaching.scenes import HELD_OUT, UNSURE, Layout
-from gabor_ica_detector.tune import T
 
-SCENES = T("calscenes", 90)
+SCENES = 90
 LAYOUT = Layout(416, 44, 140)
-STRAIN = T("strain", 1.1)
-OTHER_VIEW = T(
-    "ban", 0.6
-)  # the share of scenes in which no object may match the view that it shows
+STRAIN = 1.1
+OTHER_VIEW = 0.6  # the share of scenes in which no object may match the view that it shows
 
 
 def learn_trust(lesson: Lesson, screen: Screen, verifier: Verifier) -> Array:
@@ -56,8 +53,6 @@ def learn_trust(lesson: Lesson, screen: Screen, verifier: Verifier) -> Array:
     features, labels, truth = map(
         np.concatenate, zip(*lesson.workers.map(trial, range(count)), strict=True)
     )
-    if T("dumpcal", ""):
-        np.savez(T("dumpcal", ""), features=features, labels=labels, truth=truth)
     return weigh(features, labels, truth, len(library.labels))
 
 
@@ -68,8 +63,8 @@ def weigh(features: Array, labels: Array, truth: Array, count: int) -> Array:
     is held near a modest one of the right sign, and a false alarm counts for several misses.
     """
     spreads = features.std(axis=0) + 0.05
-    prior = np.r_[SIGNS * np.minimum(T("pri", 0.25) / spreads, 3), np.zeros(count + 1)]
-    stiffness = np.r_[T("stiff", 100.0) * spreads**2, np.full(count, T("labstiff", 8.0)), 0.01]
+    prior = np.r_[SIGNS * np.minimum(0.25 / spreads, 3), np.zeros(count + 1)]
+    stiffness = np.r_[100.0 * spreads**2, np.full(count, 8.0), 0.01]
     rows = np.c_[features, np.eye(count)[labels]]
-    weights = fit_logistic(rows, truth, np.where(truth, 1, T("negw", 3.0)), prior, stiffness)
+    weights = fit_logistic(rows, truth, np.where(truth, 1, 3.0), prior, stiffness)
     return np.r_[weights[: len(SIGNS)], weights[-1], weights[len(SIGNS) : -1]]

@@ -18,16 +18,18 @@ from gabor_ica_detector.methods.cascade.verify.rivals import contest
 from gabor_ica_detector.methods.cascade.verify.search import Matcher, Matches
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.tune import T
 
-GUESSES, FEW_GUESSES = T("guesses", 12), T("fewguesses", 4)
-DOUBTFUL = T("doubtful", 0.1)  # a survivor with less belief gets few guesses
-LOOSE_FIT, TIGHT_FIT = T("loose", 0.1), T("tight", 0.75)  # from stage 3's box to the aligned view's
+GUESSES, FEW_GUESSES = 11, 4
+DOUBTFUL = 0.35  # a survivor with less belief gets few guesses
+LOOSE_FIT, TIGHT_FIT = (
+    0.25,
+    0.85,
+)  # from stage 3's box to the aligned view's
 # Log-odds lost by a size whose log is so far outside those that its label was taught at.
 STRANGE_SIZE = (0.1, 0.55, 1.0), (0.0, 1.5, 3.5)
 # Whether each feature speaks for (1) or against (-1) a match: the measures of `evidence`, then
 # stage 3's belief, the drift from its ellipse, standing as taught, being large, and a grey frame.
-SIGNS = np.array([1, 1, -1, -1, 1, 1, -1, 0, 0, 1, 1, 1, -1, 1, -1, 1, -1, 1, 1, 0])
+SIGNS = np.array([1, 1, -1, -1, 1, 1, -1, 0, 0, 1, 1, 1, -1, 1, -1, 1, 1, 1, -1, 1, 1, 0])
 
 
 class Verdicts(NamedTuple):
@@ -68,7 +70,9 @@ class Verifier:
         exact = bounds(mapped(self.gallery.templates.hull[matches.templates], poses)).clip(
             0, limits
         )
-        trust = ((measures[:, evidence.FIT, None] - LOOSE_FIT) / (TIGHT_FIT - LOOSE_FIT)).clip(0, 1)
+        trust = ((measures[:, evidence.HALF, None] - LOOSE_FIT) / (TIGHT_FIT - LOOSE_FIT)).clip(
+            0, 1
+        )
 
         beliefs = beliefs.clip(1e-4, 1 - 1e-4)
         logits = np.log(beliefs / (1 - beliefs))

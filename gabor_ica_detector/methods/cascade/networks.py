@@ -1,0 +1,71 @@
+"""The learned parts of stages 2 and 3, as a library holds them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gabor_ica_detector.matching.perceptron import Perceptron
+from gabor_ica_detector.methods.cascade.cells import Cells
+from gabor_ica_detector.methods.cascade.classify import Classifier
+from gabor_ica_detector.methods.cascade.crops import GEOMETRY
+from gabor_ica_detector.methods.cascade.propose import FIRST_LABEL, Proposer
+from gabor_ica_detector.methods.cascade.screen import Screen
+from gabor_ica_detector.model.library import nest, section
+from gabor_ica_detector.model.types import Array, Arrays
+from gabor_ica_detector.plugins.fitted import ReadyCompressor
+
+_PERCEPTRONS = "gate", "judge", "local", "head"
+
+
+@dataclass(frozen=True, eq=False)
+class Networks:
+    """Stage 2's sample points, gate and judge; stage 3's compressor, its map and the head."""
+
+    points: Array
+    gate: Perceptron
+    judge: Perceptron
+    compressor: ReadyCompressor
+    local: Perceptron | ReadyCompressor
+    head: Perceptron
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, compressor: ReadyCompressor) -> Networks:
+        """Read them from a library."""
+        compressor = replace(compressor, state=section(arrays, "compressor"))
+        gate, judge, adjusted, head = (Perceptron.from_arrays(arrays, n) for n in _PERCEPTRONS)
+        local = adjusted if adjusted.parameters else compressor
+        return cls(arrays["points"], gate, judge, compressor, local, head)
+
+    def to_arrays(self) -> Arrays:
+        """Name them for a library."""
+        arrays = {"points": self.points} | nest("compressor", self.compressor.state)
+        for name in _PERCEPTRONS:
+            if isinstance(network := getattr(self, name), Perceptron):
+                arrays |= network.to_arrays(name)
+        return arrays
+
+    def screen(self, cells: Cells) -> Screen:
+        """Pack them for detection."""
+        taught = len(self.judge.parameters[0]) // len(self.points)
+        if taught != cells.channels:
+            raise ValueError(f"it was taught on {taught} channels, and now gets {cells.channels}")
+        proposer = Proposer(cells, self.points, self.gate, self.judge)
+        return Screen(proposer, Classifier(cells, self.local, self.head))
+
+    def relabelled(self, old: tuple[str, ...], new: tuple[str, ...]) -> Networks:
+        """Keep the outputs of the labels that stay; a new label's start as the mean of the old."""
+
+        def change(network: Perceptron, first: int) -> Perceptron:
+            parameters = network.parameters[:-2]
+            for array in network.parameters[-2:]:
+                before, logits, after = np.split(array, [first, first + len(old)], axis=-1)
+                own = dict(zip(old, logits.T, strict=True))
+                columns = [own.get(label, logits.mean(axis=-1)) for label in new]
+                parameters.append(np.concatenate([before, np.stack(columns, -1), after], -1))
+            return Perceptron(parameters)
+
+        return replace(
+            self, judge=change(self.judge, FIRST_LABEL), head=change(self.head, GEOMETRY)
+        )

@@ -1,0 +1,179 @@
+"""Each kernel against plain NumPy or OpenCV, or against its mathematics."""
+
+import cv2
+import numpy as np
+import pytest
+from scipy.signal import correlate2d
+from sklearn.linear_model import LogisticRegression
+
+from gabor_ica_detector.matching.affine import Layer, pack
+from gabor_ica_detector.matching.calibration import fit_logistic
+from gabor_ica_detector.matching.ellipses import SAME, ellipse_of, separations, suppress
+from gabor_ica_detector.matching.merit import choose_points, merit
+from gabor_ica_detector.matching.perceptron import Descent, Perceptron
+from gabor_ica_detector.matching.pyramid import build_pyramid, cut
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.methods.cascade import cells
+from gabor_ica_detector.methods.cascade.crops import Crops
+from gabor_ica_detector.methods.cascade.verify import polar
+from gabor_ica_detector.plugins.fitted import ReadyTransform
+from gabor_ica_detector.transforms.gabor import Gabor
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def picture(random):
+    return cv2.GaussianBlur(random.integers(0, 256, (64, 80, 3), np.uint8), (0, 0), 1)
+
+
+@pytest.mark.parametrize(("rows", "outputs"), [(0, 3), (1, 1), (5, 16), (70, 37)])
+def test_the_affine_kernel_is_a_gathered_matrix_product(random, rows, outputs):
+    source = random.standard_normal(500, np.float32)
+    starts, offsets = random.integers(0, 300, rows), random.integers(0, 200, 23)
+    weights, bias = random.standard_normal((23, outputs)), random.standard_normal(outputs)
+    expected = np.maximum(source[starts[:, None] + offsets] @ weights + bias, 0)
+    result = Layer(pack(weights, bias), 0.0).at(source, starts, offsets)
+    np.testing.assert_allclose(result[:, :outputs], expected, atol=1e-4)
+
+
+def test_a_cut_is_opencvs_warp_with_the_rim_repeated(picture):
+    warp = np.array([[0.8, -0.6, 30.0], [0.6, 0.8, -5.0]])
+    patch = np.empty((3, 40, 48), np.float32)
+    cut(*build_pyramid(picture), warp, 0, 0, patch)
+    warp[:, 2] += warp[:, :2].sum(axis=1) / 2 - 0.5
+    options = {"flags": cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, "borderMode": cv2.BORDER_REPLICATE}
+    expected = cv2.warpAffine(picture.astype(np.float32), warp, (48, 40), **options)
+    np.testing.assert_allclose(patch.transpose(1, 2, 0), expected, atol=1.5)
+
+
+def test_a_coarse_cut_averages_its_pixels(picture):
+    patch = np.empty((3, 16, 16), np.float32)
+    cut(*build_pyramid(picture), np.array([[4.0, 0, 0], [0, 4.0, 0]]), 0, 0, patch)
+    expected = picture[:, :64].reshape(16, 4, 16, 4, 3).mean(axis=(1, 3))
+    np.testing.assert_allclose(patch.transpose(1, 2, 0), expected, atol=1.01)
+
+
+def test_cells_hold_the_pooled_magnitudes_up_to_a_gain(picture):
+    transform = ReadyTransform("gabor", Gabor(), {})
+    result = cells.Cells(transform)(build_pyramid(picture), np.eye(3)[None, :2].copy(), 16, 20, 0)[
+        0
+    ]
+    grey = np.pad(picture.mean(axis=2), 2, mode="edge")
+    full = np.dstack([abs(correlate2d(grey, f, "valid")) for f in transform.bank.filters])
+    expected = sum(full[y::4, x::4] for x, y in zip(cells.TAPS_X, cells.TAPS_Y, strict=True))
+    shares = [part / part.sum(axis=2, keepdims=True) for part in (result[..., 8:14], expected)]
+    np.testing.assert_allclose(*shares, atol=1e-3)
+
+
+def test_cells_name_a_colour_and_hardly_mind_the_light():
+    compute = cells.Cells(ReadyTransform("gabor", Gabor(), {}))
+    bright, dim = (
+        compute(
+            build_pyramid(np.full((8, 8, 3), colour, np.uint8)), np.eye(3)[None, :2].copy(), 1, 1, 0
+        ).ravel()
+        for colour in ((40, 40, 220), (20, 20, 110))
+    )
+    assert bright[0] > dim[0] and bright[1] > 1 and bright[2] == 0
+    np.testing.assert_allclose(bright[1:], dim[1:], atol=0.06)
+
+
+def test_polar_correlation_is_the_product_at_every_turn(random):
+    waves = np.fft.rfft(random.standard_normal((12, polar.SECTORS, polar.ROW)), axis=1)
+    views, (query,) = np.split(
+        np.fft.irfft(waves[:, : polar.HARMONICS], polar.SECTORS, axis=1), [11]
+    )
+    result = polar.correlate(query.astype(np.float32).ravel(), polar.spectra(views.reshape(11, -1)))
+    expected = [
+        (np.roll(query, -turn, axis=0) * views).sum(axis=(1, 2)) for turn in range(polar.SECTORS)
+    ]
+    np.testing.assert_allclose(result[:, :11], expected, atol=0.01)
+
+
+def test_an_ellipse_is_its_own_fit():
+    turns = np.linspace(0, 2 * np.pi, 400, endpoint=False)
+    points = (30 * np.cos(turns) + 15j * np.sin(turns)) * np.exp(0.4j) + 100 + 50j
+    aspect = np.log(2) * np.exp(0.8j)
+    expected = 100, 50, np.log(30), aspect.real, aspect.imag
+    assert ellipse_of(np.c_[points.real, points.imag]) == pytest.approx(expected, abs=0.025)
+
+
+def test_suppression_keeps_crossing_parts_and_other_groups():
+    lying, standing, shifted = (0, 0, 3, 1.5, 0), (0, 0, 3, -1.5, 0), (2, 0, 3, 1.5, 0)
+    ellipses = np.array([lying, shifted, standing, shifted], float)
+    assert separations(ellipses, ellipses)[0, 1] < SAME < separations(ellipses, ellipses)[0, 2]
+    assert suppress(ellipses, np.array([0, 0, 0, 1]), SAME, 9).tolist() == [0, 2, 3]
+
+
+def test_a_crops_geometry_comes_back_at_any_spin_and_hand(random):
+    ellipses = random.normal((100, 100, 3, 0, 0), (30, 30, 0.3, 0.5, 0.5), (20, 5))
+    truths = ellipses + random.normal(0, (1, 1, 0.1, 0.1, 0.1), (20, 5))
+    turns = np.linspace(0, 2 * np.pi, 200)
+    circles = truths[:, None, :2] + 18 * np.c_[np.cos(turns), np.sin(turns)]
+    crops = Crops(ellipses, random.uniform(-3, 3, 20), random.choice([-1, 1], 20))
+    geometry = crops.encode(truths, circles)
+    np.testing.assert_allclose(crops.corrected(geometry), truths, atol=1e-9)
+    radii = np.linalg.norm(crops.hulls(geometry) - truths[:, None, :2], axis=2)
+    np.testing.assert_allclose(radii, 18, atol=1.2)
+
+
+def test_backward_gives_the_slope_of_forward(random):
+    network = Perceptron(
+        [p.astype(float) for p in Perceptron.random([4, 6, 5, 2], random).parameters]
+    )
+    rows = random.standard_normal((7, 4))
+    activity = network.forward(rows)
+    for array, slope in zip(
+        network.parameters, network.backward(activity, np.ones((7, 2)))[0], strict=True
+    ):
+        change = 1e-7 * random.standard_normal(array.shape)
+        array += change
+        gain = network.forward(rows)[-1].sum() - activity[-1].sum()
+        assert gain == pytest.approx((slope * change).sum(), rel=1e-3)
+        array -= change
+
+
+def test_descent_learns_what_no_line_can(random):
+    rows = random.standard_normal((512, 2), np.float32)
+    wanted = abs(rows[:, :1] - rows[:, 1:])
+    network = Perceptron.random([2, 16, 1], random)
+
+    def slopes(chosen):
+        activity = network.forward(rows[chosen])
+        return network.backward(activity, activity[-1] - wanted[chosen])[0]
+
+    descent = Descent(network.parameters, 300, 0.02, 0.0)
+    for _ in range(300):
+        descent.step(slopes, random.integers(0, 512, 64), Workers(1))
+    assert abs(network.forward(rows)[-1] - wanted).mean() < 0.05
+
+
+def test_the_logistic_fit_is_scikit_learns_when_the_prior_is_zero(random):
+    features = random.standard_normal((300, 3))
+    truth = features @ (2, -1, 0) + random.logistic(0.5, 1, 300) > 0
+    theirs = LogisticRegression(tol=1e-9).fit(features, truth)
+    ours = fit_logistic(features, truth, stiffness=np.array([1, 1, 1, 1e-9]))
+    np.testing.assert_allclose(ours, np.r_[theirs.coef_[0], theirs.intercept_], atol=1e-3)
+
+
+def test_merit_is_the_mean_of_the_nearest_tenth():
+    assert merit(np.arange(30.0)[::-1]) == 1
+    assert merit(np.array([4.0, 7.0])) == 4
+
+
+def test_sample_points_go_where_labels_differ_and_not_where_noise_is_loud(random):
+    labels = np.repeat([-1, 0, 1], 40)
+    samples = random.standard_normal((120, 9, 2)).astype(np.float32)
+    samples[:, 2] *= 10
+    samples[labels == 0, 5] += 4
+    samples[labels == 1, 7] += 4
+    assert sorted(choose_points(samples, labels, 2)) == [5, 7]
+
+
+def test_workers_keep_the_order_and_pass_errors_on():
+    assert Workers(3).map(lambda number: number**2, range(50)) == [n**2 for n in range(50)]
+    with pytest.raises(ZeroDivisionError):
+        Workers(3).map(lambda number: 1 / (number - 20), range(50))
