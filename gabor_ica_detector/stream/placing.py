@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -59,10 +61,11 @@ def anchor_range(found: Detection, depth: Array, size: tuple[int, int]) -> float
     start, pitch = (corner + far - extent) / 2, extent / _GRID
     xs, ys = (start + (np.arange(_GRID)[:, None] + 0.5) * pitch).T
     height, width = depth.shape
-    rows, columns = np.floor(ys * height / size[1]), np.floor(xs * width / size[0])
-    framed = np.outer((rows >= 0) & (rows < height), (columns >= 0) & (columns < width))
-    picked = np.ix_(rows.clip(0, height - 1).astype(int), columns.clip(0, width - 1).astype(int))
-    samples = depth[picked].astype(float)
+    rows = np.floor(ys * (height / size[1])).astype(int)
+    columns = np.floor(xs * (width / size[0])).astype(int)
+    framed = ((rows >= 0) & (rows < height))[:, None] & ((columns >= 0) & (columns < width))
+    # What wraps round from outside the frame is masked.
+    samples = depth[rows[:, None] % height, columns % width].astype(float)
     valid = framed & np.isfinite(samples) & (samples > 0)
 
     outline = np.array(found.outline) if found.outline else corners_of(box_of(found, True))
@@ -73,15 +76,17 @@ def anchor_range(found: Detection, depth: Array, size: tuple[int, int]) -> float
     if not readings.size:
         return None
 
-    # Looking a few readings ahead keeps stray pixels on an edge from joining two surfaces.
+    # Taking one reading in several keeps stray pixels on an edge from joining two surfaces.
     step = max(readings.size // 50, 1)
-    coarse = readings[::step]
-    breaks = np.flatnonzero(np.diff(coarse) > _GAP * coarse[:-1])
+    coarse = readings[::step].tolist()
+    gaps = [(low, high) for low, high in itertools.pairwise(coarse) if high - low > _GAP * low]
+    edges = [coarse[0], *itertools.chain(*gaps), coarse[-1]]
+    count = np.count_nonzero
     best, best_lead = None, -math.inf
-    for low, high in zip(coarse[np.r_[0, breaks + 1]], coarse[np.r_[breaks, -1]], strict=True):
+    for low, high in zip(edges[::2], edges[1::2], strict=True):
         surface = valid & (samples >= low * (1 - _GAP / 2)) & (samples <= high * (1 + _GAP / 2))
-        share = (surface & inside).sum() / inside.sum()
-        lead = share - (surface & around).sum() / max(around.sum(), 1)
+        share = count(surface & inside) / count(inside)
+        lead = share - count(surface & around) / (count(around) or 1)
         # What fills the surroundings but little of the outline is the background, seen past an
         # object that the sensor cannot read.
         if share >= _LEAST_SHARE and lead > max(best_lead, -0.5):
@@ -89,8 +94,9 @@ def anchor_range(found: Detection, depth: Array, size: tuple[int, int]) -> float
     if best is None:
         return None
     x, y = _anchor(found)
-    distances = np.hypot(xs - x, (ys - y)[:, None])[best]
-    return float(np.median(samples[best][np.argsort(distances, kind="stable")[:_NEIGHBOURS]]))
+    distances = ((xs - x) ** 2 + ((ys - y) ** 2)[:, None])[best]
+    nearest = samples[best][np.argsort(distances, kind="stable")[:_NEIGHBOURS]]
+    return float(statistics.median(nearest.tolist()))
 
 
 def place(found: Detection, camera: Camera, plane: Sequence[float]) -> Placed | None:
