@@ -40,7 +40,7 @@ def level_steps(search: Search) -> list[float]:
 
 
 class Hopes(NamedTuple):
-    """How many windows a level has, and the log-odds, label and ellipse of the likeliest."""
+    """How many windows were searched, and the log-odds, label and ellipse of the likeliest."""
 
     windows: int
     scores: Array
@@ -98,8 +98,8 @@ class Proposer:
         self._gate, self._judge = gate.layers(), judge.layers()
         self._outputs = len(judge.parameters[-1])
 
-    def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Array:
-        """Return the candidates' ellipses, best first."""
+    def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Hopes:
+        """Return the candidates, best first."""
 
         def scan(step: float) -> Hopes:
             level = Level(self._cells, pyramid, step)
@@ -122,16 +122,15 @@ class Proposer:
         return windows, _run(self._judge, level, windows, offsets)[:, : self._outputs]
 
 
-def select(levels: list[Hopes], search: Search) -> Array:
+def select(levels: list[Hopes], search: Search) -> Hopes:
     """Keep the best of each cluster of ellipses, as many as a search of this size deserves.
 
     Each further window of one label counts for less, so that a label with many look-alikes in the
     frame does not crowd out one that is hard to see.
     """
-    budget = round(
-        CANDIDATES * max(1.0, sum(level.windows for level in levels) / USUAL_CELLS) ** 0.75
-    )
-    scores, labels, ellipses = map(np.concatenate, list(zip(*levels, strict=True))[1:])
+    counts, *columns = zip(*levels, strict=True)
+    budget = round(CANDIDATES * max(1.0, sum(counts) / USUAL_CELLS) ** 0.75)
+    scores, labels, ellipses = map(np.concatenate, columns)
     coarseness = np.repeat(np.arange(len(levels)), [len(level.scores) for level in levels])
     scores = scores - np.interp(
         search.strangeness(1.9 * np.exp(ellipses[:, 2]), labels), *STRANGE_SIZE
@@ -144,7 +143,8 @@ def select(levels: list[Hopes], search: Search) -> Array:
     most = min(max(budget, int(promising.sum()) // 2), CROWD * budget)
     order = np.argsort(-worth, kind="stable")[: 10 * most]
     kept = order[suppress(ellipses[order], np.zeros(len(order), np.int64), DUPLICATE, most)]
-    return ellipses[kept[: max(budget, 2 * int(promising[kept].sum()))]]
+    kept = kept[: max(budget, 2 * int(promising[kept].sum()))]
+    return Hopes(sum(counts), scores[kept], labels[kept], ellipses[kept])
 
 
 def _run(layers: list[Layer], level: Level, windows: Array, offsets: Array) -> Array:

@@ -40,7 +40,7 @@ class Screen:
 
     def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Survivors:
         """List what may be an object. One place may have several labels."""
-        candidates = self.proposer(pyramid, search, workers)
+        candidates = self.proposer(pyramid, search, workers).ellipses
         budget = round(SURVIVORS * max(len(candidates), CANDIDATES))
         first = self._classify(pyramid, candidates, workers)
         belief, favourites = 1 - softmax(first.logits)[:, -1], first.logits[:, :-1].argmax(axis=1)

@@ -135,7 +135,7 @@ class Training:
                 offsets = level.offsets(points, cells.channels)
                 windows.append(examples.window_examples(scene, level, offsets, scanned, rng))
                 hopes += [level.hopes(*scanned)] if scanned else []
-            found = propose.select(hopes, self._search) if hopes else np.zeros((0, 5))
+            found = propose.select(hopes, self._search).ellipses if hopes else np.zeros((0, 5))
             return windows, examples.crop_examples(
                 scene, pyramid, found, cells, miner, freedom, rng
             )

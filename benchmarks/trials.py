@@ -1,0 +1,85 @@
+"""What the benchmark scripts share: tasks, libraries that are taught once, scores and tables."""
+
+from __future__ import annotations
+
+import argparse
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import gabor_ica_detector as gid
+from gabor_ica_detector.evaluation.accuracy import LOWEST_SCORE, Evaluation, read_labels
+from gabor_ica_detector.evaluation.scoring import Outcome
+from gabor_ica_detector.model.settings import DetectSettings
+
+Find = Callable[[np.ndarray], list[gid.Detection]]
+
+
+class Task:
+    """A folder with `test.json`, and `teach.json` or `teach/`."""
+
+    def __init__(self, folder: Path, arguments: argparse.Namespace) -> None:
+        self.name, self._arguments = folder.name, arguments
+        self.source = (
+            folder / "teach.json" if (folder / "teach.json").exists() else folder / "teach"
+        )
+        self._labels = read_labels(folder / "test.json")
+
+    def pictures(self) -> Iterator[gid.Picture]:
+        """The test frames."""
+        return (self._labels[at] for at in range(0, len(self._labels), self._arguments.every))
+
+    def library(self, variant: str = "default", source: Any = None, **settings: Any) -> gid.Library:
+        """Teach a variant, or load it if an earlier run has."""
+        effort = self._arguments.effort
+        path = self._arguments.libraries / f"{self.name}, {variant}, effort {effort:g}.gica"
+        if not path.exists():
+            gid.teach(source or self.source, effort=effort, **settings).save(path)
+        return gid.Library.load(path)
+
+    def score(
+        self, finders: Sequence[Find], pictures: Iterable[gid.Picture] | None = None
+    ) -> list[dict[str, Any]]:
+        """Summarise each finder's results. They take turns, so that their time ratios hold."""
+        outcomes: list[list[Outcome]] = [[] for _ in finders]
+        for number, picture in enumerate(self.pictures() if pictures is None else pictures):
+            for turn in np.roll(range(len(finders)), number):
+                start = time.perf_counter()
+                found = finders[turn](picture.pixels)
+                seconds = time.perf_counter() - start
+                outcomes[turn].append(Outcome(picture.name, picture.annotations, found, seconds))
+        return [Evaluation(self._labels, own, DetectSettings()).summary for own in outcomes]
+
+
+def ranking(library: gid.Library, **settings: Any) -> Find:
+    """A detector with the low threshold that AP needs."""
+    return gid.Detector(library, min_score=LOWEST_SCORE, **settings).detect
+
+
+def run(description: str | None, experiments: dict[str, Callable[[Task], dict[str, str]]]) -> None:
+    """Print a Markdown table for each chosen experiment: a row a variant, a column a task."""
+    parser = argparse.ArgumentParser(description=description)
+    add = parser.add_argument
+    add("experiments", nargs="+", choices=list(experiments))
+    add("--data", type=Path, required=True, help="holds tasks/")
+    add("--tasks", help="comma-separated (default: all)")
+    add("--libraries", type=Path, default=Path("build/libraries"), help="default: %(default)s")
+    add("--effort", type=float, default=1.0, help="of teaching (default: %(default)s)")
+    add("--every", type=int, default=1, metavar="N", help="test one frame in N")
+    arguments = parser.parse_args()
+    known = sorted(path.parent.name for path in arguments.data.glob("tasks/*/test.json"))
+    names = arguments.tasks.split(",") if arguments.tasks else known
+    if not names or not set(names) <= set(known):
+        parser.error(f"the tasks under {arguments.data} are: {', '.join(known) or 'none'}")
+    if arguments.every < 1:
+        parser.error("--every must be at least 1")
+    arguments.libraries.mkdir(parents=True, exist_ok=True)
+    tasks = [Task(arguments.data / "tasks" / name, arguments) for name in names]
+    for name in arguments.experiments:
+        columns = [experiments[name](task) for task in tasks]
+        print(f"\n| {name} | {' | '.join(names)} |\n|---|" + "--:|" * len(names))
+        for row in columns[0]:
+            print(f"| {row} | {' | '.join(column[row] for column in columns)} |", flush=True)
