@@ -55,16 +55,21 @@ def variants(task: Task, options: dict[str, dict[str, Any]], timed: bool = False
 
 
 def sampling(task: Task) -> dict[str, str]:
-    """Adaptive sample points against a grid of as many."""
-    return variants(
-        task,
-        {
-            f"{points} points, {way}": {
-                "options": {"cascade.points": points, "cascade.sampling": way}
-            }
-            for points, way in [(25, "grid"), (9, "adaptive"), (9, "grid")]
-        },
-    )
+    """Adaptive sample points against a grid of as many: the proposals alone, then all stages."""
+    finders = {}
+    for points, way in itertools.product((25, 9), ("adaptive", "grid")):
+        name, options = (
+            f"{points} points, {way}",
+            {"cascade.points": points, "cascade.sampling": way},
+        )
+        library = (
+            task.library() if name == "25 points, adaptive" else task.library(name, options=options)
+        )
+        finders |= {
+            f"{name}: propose": stopped(library)["propose"],
+            f"{name}: all": ranking(library),
+        }
+    return compare(task, finders)
 
 
 def compressors(task: Task) -> dict[str, str]:
@@ -84,7 +89,12 @@ def pairs(task: Task) -> dict[str, str]:
 
 def stages(task: Task) -> dict[str, str]:
     """The cascade stopped after each stage."""
-    library, alone = task.library(), Workers(1)
+    return compare(task, stopped(task.library()))
+
+
+def stopped(library: gid.Library) -> dict[str, Find]:
+    """Finders that run the first stages only."""
+    alone = Workers(1)
     screen, ranges = load_finder(library).screen, SizeRanges(library, library.settings)
 
     def detections(
@@ -107,9 +117,7 @@ def stages(task: Task) -> dict[str, str]:
         found = screen(build_pyramid(pixels), ranges.search(max(pixels.shape)), alone)
         return detections(found.labels, found.beliefs, found.hulls)
 
-    return compare(
-        task, {"propose": proposed, "and classify": classified, "and verify": ranking(library)}
-    )
+    return {"propose": proposed, "and classify": classified, "and verify": ranking(library)}
 
 
 def views(task: Task) -> dict[str, str]:

@@ -72,7 +72,7 @@ def _halve(pixels: Array, octaves: Array) -> None:
 @inner
 def octave_for(octaves: Array, step: float) -> Any:
     """The start, width, height and scale of the octave to read in steps of `step` frame pixels."""
-    octave = min(int(np.log2(max(step * SHARPNESS, 1.0))), len(octaves) - 1)
+    octave = max(0, min(int(np.log2(max(step * SHARPNESS, 1.0))), len(octaves) - 1))
     scale = np.float32(1 / (1 << octave))
     return octaves[octave, 0], octaves[octave, 1], octaves[octave, 2], scale
 

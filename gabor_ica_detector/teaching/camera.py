@@ -42,9 +42,8 @@ def lights(radii: Array, colours: Array, strain: Array, rng: np.random.Generator
     contrast = np.exp(0.14 * draws[:, 10:, None])
     result = np.zeros((count, 5, 4), np.float32)
     result[:, :3, :3] = contrast * maps
-    result[:, :3, 3:] = (1 - contrast) * maps @ colours[:, :, None] / 255 + 0.02 * draws[
-        :, 5:6, None
-    ]
+    haze = 0.02 * draws[:, 5:6, None]
+    result[:, :3, 3:] = (1 - contrast) * maps @ colours[:, :, None] / 255 + haze
     result[:, 3, :2] = 1.8 * draws[:, 6:8] / radii[:, None]
     result[:, 3, 2], result[:, 3, 3] = 7 * rng.random(count), 0.15 * draws[:, 8]
     result[:, 4, :3] = rng.uniform((-3.9, -3.9, -0.4), (3.9, 3.9, 0.7), (count, 3))

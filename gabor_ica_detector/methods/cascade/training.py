@@ -107,8 +107,13 @@ class Training:
             np.flatnonzero(np.isin(labels, some_labels)),
             np.flatnonzero(labels < 0),
         )
-        rows = np.r_[shuffled(positives)[:240], shuffled(negatives)[:160]]
-        return choose_points(samples[rows].astype(np.float32), labels[rows], count)
+        rows = np.r_[shuffled(positives)[:440], shuffled(negatives)[:280]]
+        # Points are chosen in opposite pairs, as objects turn; that also quarters the work.
+        half, chosen = WINDOW**2 // 2 + 1, samples[rows].astype(np.float32)
+        pairs = np.concatenate([chosen[:, :half], chosen[:, ::-1][:, :half]], axis=2)
+        firsts = choose_points(pairs, labels[rows], count // 2 + 1).tolist()
+        points = [point for first in firsts for point in sorted({first, WINDOW**2 - 1 - first})]
+        return np.array(points[:count])
 
     def _patches(self, crops: Examples) -> Array:
         """Neighbourhoods drawn from the examples."""

@@ -30,9 +30,16 @@ EDGES = 96  # points of a view; any leading multiple of eight is a fair sample o
 X, Y, NORMAL_X, NORMAL_Y, WEIGHT, POLARITY, OUTLINE = range(7)  # rows of a view's edges
 OFFSET, AGREEMENT, CHANCE, INSIDE = range(4, 8)  # rows of a probe, after X to NORMAL_Y in the frame
 PROBE_ROWS = 8
-NOISE, FLOOR = 0.016, 7.0
+NOISE, FLOOR = 0.016, 7.0  # a slope under this share of the brightness, plus this, is faint
+FINE_STEP = 0.04  # the detail that edge points see, in radii
 LEAST_STEP = 1.6  # pixels: a camera's edges are never sharper
 STIFFNESS = 0.06  # of the pose against stretching, as a share of the points' pull
+
+
+@kernel
+def fine_step(radius: float) -> float:
+    """The step in pixels at which an object of this radius has its edges chosen and judged."""
+    return max(LEAST_STEP, FINE_STEP * radius)
 
 
 @kernel

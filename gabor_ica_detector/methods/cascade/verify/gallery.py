@@ -8,7 +8,8 @@ import numpy as np
 
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods.cascade.verify.registration import Registration, register
-from gabor_ica_detector.methods.cascade.verify.templates import Template, stage_of, template_of
+from gabor_ica_detector.methods.cascade.verify.stage import Stage
+from gabor_ica_detector.methods.cascade.verify.templates import Template, template_of
 from gabor_ica_detector.model.library import LibraryContents, nest, section
 from gabor_ica_detector.model.types import Array, Arrays
 
@@ -36,7 +37,7 @@ class Gallery:
             if len(own) > MOST_VIEWS:
                 own = own[np.linspace(0, len(own) - 1, MOST_VIEWS).round().astype(int)]
             views = [library.views[index] for index in own]
-            stages = list(map(stage_of, views))
+            stages = list(map(Stage.of, views))
             templates = Template(*map(np.stack, zip(*map(template_of, views, stages), strict=True)))
             registration = register(views, stages, templates)
             return own, templates, registration._replace(reference=own[registration.reference])

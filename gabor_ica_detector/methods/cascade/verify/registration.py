@@ -10,7 +10,8 @@ import numpy as np
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods.cascade.verify import align, evidence
 from gabor_ica_detector.methods.cascade.verify.search import Matcher
-from gabor_ica_detector.methods.cascade.verify.templates import FINE_STEP, PAD, Stage, Template
+from gabor_ica_detector.methods.cascade.verify.stage import PAD, Stage
+from gabor_ica_detector.methods.cascade.verify.templates import Template
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 from gabor_ica_detector.teaching.sprites import similarity
@@ -72,7 +73,7 @@ def _likeness(templates: Template, index: int, stage: Stage, pose: Array) -> Arr
     )
     edges, step = (
         templates.edges[index],
-        max(align.LEAST_STEP, FINE_STEP * math.exp(stage.ellipse[2])),
+        align.fine_step(stage.radius),
     )
     align.probe(*stage.pyramid, edges, align.EDGES, pose[:2], step, 2, found)
     evidence.compare_edges(edges, found, pose[:2], 0.9 * step, measures)

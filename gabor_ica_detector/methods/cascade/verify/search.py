@@ -19,8 +19,10 @@ from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.align import (
     EDGES,
+    FINE_STEP,
     LEAST_STEP,
     PROBE_ROWS,
+    fine_step,
     improve,
     probe,
     scale_of,
@@ -38,7 +40,7 @@ from gabor_ica_detector.methods.cascade.verify.polar import (
     describe,
     spectra,
 )
-from gabor_ica_detector.methods.cascade.verify.templates import FINE_STEP, Template
+from gabor_ica_detector.methods.cascade.verify.templates import Template
 from gabor_ica_detector.model.types import Array
 
 # Each pass: the share of the guesses that take part, their points, their step (in radii) and
@@ -182,7 +184,7 @@ def _match(
         best = order[0]
         out[evidence.LIKENESS], out[evidence.ROUGH_FIT] = heights[best], fits[1, best]
         view, pose = first + views[best], tried[best]
-        step = max(LEAST_STEP, FINE_STEP * scale_of(pose))
+        step = fine_step(scale_of(pose))
         probe(pixels, octaves, edges[view], np.int64(EDGES), pose, step, np.int64(2), found)
         compare_edges(edges[view], found, pose, 0.9 * step, out)
         compare_dots(pixels, octaves, dots[view], pose, grey, colours, out)
