@@ -22,7 +22,7 @@ from gabor_ica_detector.formats.sources import read_pictures
 STAGES = {  # by file and function; each includes those that it calls
     "pyramid": ("pyramid.py", "build_pyramid"),
     "cells of the levels": ("propose.py", "__init__"),
-    "gate and judge": ("propose.py", "_run"),
+    "gate and judge": ("propose.py", "scan"),
     "propose, in all": ("propose.py", "__call__"),
     "classify: perceptron": ("classify.py", "run"),
     "classify, in all": ("screen.py", "_classify"),

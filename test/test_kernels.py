@@ -13,7 +13,7 @@ from gabor_ica_detector.matching.merit import choose_points, merit
 from gabor_ica_detector.matching.perceptron import Descent, Perceptron
 from gabor_ica_detector.matching.pyramid import build_pyramid, cut
 from gabor_ica_detector.matching.workers import Workers
-from gabor_ica_detector.methods.cascade import cells
+from gabor_ica_detector.methods.cascade import cells, scan
 from gabor_ica_detector.methods.cascade.crops import Crops
 from gabor_ica_detector.methods.cascade.verify import polar
 from gabor_ica_detector.plugins.fitted import ReadyTransform
@@ -177,3 +177,22 @@ def test_workers_keep_the_order_and_pass_errors_on():
     assert Workers(3).map(lambda number: number**2, range(50)) == [n**2 for n in range(50)]
     with pytest.raises(ZeroDivisionError):
         Workers(3).map(lambda number: 1 / (number - 20), range(50))
+
+
+@pytest.mark.parametrize("passing", [1, 40, 500])
+def test_the_gate_passes_its_best_windows_to_the_judge(random, passing):
+    level = random.standard_normal((14, 17, 16), np.float32)
+    windows = (np.arange(12)[:, None] * 17 + np.arange(15)).ravel() * 16
+    offsets = np.array([0, 5, 16 + 3, 17 * 16 + 1])
+    gate, judge = (Perceptron.random(widths, random) for widths in ([4, 16, 1], [4, 32, 16, 7]))
+    gate.parameters[2] *= 20
+    passed = scan.gate(
+        level, 1, offsets, gate.layers()[0].packed, gate.parameters[2].ravel(), passing
+    )
+    votes = gate.forward(level.ravel()[windows[:, None] + offsets])[-1].ravel()
+    chosen = np.isin(windows, passed)
+    assert chosen.sum() == min(passing, len(windows))
+    assert votes[chosen].min() > votes[~chosen].max(initial=-99) - 2 * scan.BIN_WIDTH
+    outputs = scan.judge(level, passed, offsets, *(layer.packed for layer in judge.layers()))
+    expected = judge.forward(level.ravel()[passed[:, None] + offsets])[-1]
+    np.testing.assert_allclose(outputs[:, :7], expected, atol=1e-5)

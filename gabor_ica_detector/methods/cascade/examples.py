@@ -59,7 +59,7 @@ def window_examples(
     rng: np.random.Generator,
 ) -> Examples:
     """The windows on objects, some random others, and the worst false alarms of a scan."""
-    windows = level.windows
+    windows = level.windows()
     owners = _owners(level.centres(windows), level.step, scene.ellipses, scene.labels)
     positives = np.flatnonzero(owners >= 0)
     others = np.flatnonzero(owners == BACKGROUND)

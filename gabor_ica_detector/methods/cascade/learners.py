@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from gabor_ica_detector.matching.affine import BLOCK
 from gabor_ica_detector.matching.perceptron import Descent, Perceptron, sigmoid, softmax
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods.cascade.classify import (
@@ -28,7 +29,6 @@ from gabor_ica_detector.plugins.fitted import ReadyCompressor
 WINDOW_BATCH, CROP_BATCH = 512, 256
 RATE = 2.5e-3
 WINDOW_DECAY, CROP_DECAY = 1.0, 1.5  # strong, since examples are scarcer than steps
-GATE_WIDTH = 16
 JUDGE_WIDTHS = 64, 32
 HEAD_WIDTHS = 192, 128
 _WHOLE = np.zeros((1, 1), np.int64)
@@ -38,7 +38,7 @@ def new_proposer(
     points: int, channels: int, labels: int, rng: np.random.Generator
 ) -> tuple[Perceptron, Perceptron]:
     """An untrained gate and judge."""
-    gate = Perceptron.random([min(points, GATE_POINTS) * channels, GATE_WIDTH, 1], rng)
+    gate = Perceptron.random([min(points, GATE_POINTS) * channels, BLOCK, 1], rng)
     return gate, Perceptron.random([points * channels, *JUDGE_WIDTHS, FIRST_LABEL + labels], rng)
 
 

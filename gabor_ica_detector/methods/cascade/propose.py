@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.affine import Layer
 from gabor_ica_detector.matching.ellipses import suppress
 from gabor_ica_detector.matching.perceptron import Perceptron
 from gabor_ica_detector.matching.pyramid import Pyramid
 from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.methods.cascade import scan
 from gabor_ica_detector.methods.cascade.cells import CELL, Cells
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
@@ -24,7 +25,7 @@ GATE_POINTS = 9  # the first of the sample points, read at every cell
 GATE_SHARE = 0.03  # of a level's windows pass the gate
 GATE_PASS = 6.0  # or this many times the root of their number, if that is more
 FIRST_LABEL = 6  # among the judge's outputs, after the log-odds and the ellipse
-USUAL_CELLS = 16_000  # a search of more cells is given more candidates
+USUAL_CELLS = 15_000  # a search of more cells is given more candidates
 CANDIDATES = 66
 HOPELESS, PROMISING = -4.0, 1.5  # log-odds
 STRANGE_SIZE = (0.15, 0.9), (0.0, 3.5)  # log-odds lost by a size so far from its label's own
@@ -53,41 +54,42 @@ class Level:
 
     def __init__(self, cells: Cells, pyramid: Pyramid, step: float) -> None:
         _, width, height = pyramid.octaves[0].tolist()
-        columns, rows = math.ceil(width / step / CELL), math.ceil(height / step / CELL)
+        self._columns, self._rows = math.ceil(width / step / CELL), math.ceil(height / step / CELL)
         warp = np.array([[[step, 0, 0], [0, step, 0]]])
-        self.step, self.cells = step, cells(pyramid, warp, rows, columns, REACH)[0]
-        self._stride, self._depth = columns + 2 * REACH, cells.depth
-        self.windows = (
-            (np.arange(rows)[:, None] * self._stride + np.arange(columns)) * cells.depth
-        ).ravel()
+        self.step, self.cells = step, cells(pyramid, warp, self._rows, self._columns, REACH)[0]
+        self.count = self._rows * self._columns
+        self._stride, self._depth = self._columns + 2 * REACH, cells.depth
+        self._scales = np.array([CELL * step, CELL * step, 1 / 4, 1 / 1.5, 1 / 1.5])
+
+    def windows(self) -> Array:
+        """All its windows."""
+        cells = np.arange(self._rows)[:, None] * self._stride + np.arange(self._columns)
+        return cells.ravel() * self._depth
 
     def offsets(self, points: Array, channels: int) -> Array:
         """Where the leading channels of these points, numbered row by row, lie in a window."""
-        cells = points // WINDOW * self._stride + points % WINDOW
-        return (cells[:, None] * self._depth + np.arange(channels)).ravel()
+        return _offsets(tuple(points.tolist()), channels, self._stride, self._depth)
 
     def centres(self, windows: Array) -> Array:
         """The windows' middles in the frame, (count, 2)."""
-        rows, columns = np.divmod(windows // self._depth, self._stride)
-        return (np.stack([columns, rows], axis=1) + 0.5) * (CELL * self.step)
+        return np.asarray(scan.centres(windows, self._stride, self._depth, CELL * self.step))
 
     def encode(self, windows: Array, ellipses: Array) -> Array:
         """Express ellipses relative to windows, as the perceptron is to give them."""
-        shifts = (ellipses[:, :2] - self.centres(windows)) / (CELL * self.step)
-        return np.c_[
-            shifts, 4 * (ellipses[:, 2] - math.log(RADIUS * self.step)), 1.5 * ellipses[:, 3:]
-        ]
+        change = ellipses - (0, 0, math.log(RADIUS * self.step), 0, 0)
+        change[:, :2] -= self.centres(windows)
+        return np.asarray(change / self._scales)
 
-    def hopes(self, windows: Array, outputs: Array) -> Hopes:
+    def hopes(self, windows: Array, outputs: Array, labels: int) -> Hopes:
         """Read the perceptron's outputs where they leave any hope."""
-        hopeful = np.flatnonzero(outputs[:, 0] > HOPELESS)
-        outputs, cell = outputs[hopeful], CELL * self.step
-        ellipses = outputs[:, 1:FIRST_LABEL].clip(-3, 3) * (cell, cell, 1 / 4, 1 / 1.5, 1 / 1.5)
-        ellipses[:, :2] += self.centres(windows[hopeful])
-        ellipses[:, 2] += math.log(RADIUS * self.step)
-        return Hopes(
-            len(self.windows), outputs[:, 0], outputs[:, FIRST_LABEL:].argmax(axis=1), ellipses
-        )
+        geometry = self.centres(windows), self._scales, RADIUS * self.step
+        return Hopes(self.count, *scan.decode(outputs, *geometry, labels, HOPELESS))
+
+
+@lru_cache(256)
+def _offsets(points: tuple[int, ...], channels: int, stride: int, depth: int) -> Array:
+    rows, columns = np.divmod(points, WINDOW)
+    return np.asarray((rows * stride + columns)[:, None] * depth + np.arange(channels)).ravel()
 
 
 class Proposer:
@@ -95,31 +97,30 @@ class Proposer:
 
     def __init__(self, cells: Cells, points: Array, gate: Perceptron, judge: Perceptron) -> None:
         self._cells, self._points = cells, points
-        self._gate, self._judge = gate.layers(), judge.layers()
-        self._outputs = len(judge.parameters[-1])
+        self._gate = gate.layers()[0].packed, gate.parameters[2].ravel()
+        self._judge = [layer.packed for layer in judge.layers()]
+        self._labels = len(judge.parameters[-1]) - FIRST_LABEL
 
     def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Hopes:
         """Return the candidates, best first."""
 
-        def scan(step: float) -> Hopes:
+        def hopes(step: float) -> Hopes:
             level = Level(self._cells, pyramid, step)
-            return level.hopes(*self.scan(level))
+            return level.hopes(*self.scan(level), self._labels)
 
-        return select(workers.map(scan, level_steps(search)), search)
+        return select(workers.map(hopes, level_steps(search)), search)
 
     def scan(self, level: Level) -> tuple[Array, Array]:
         """Return the windows that pass the gate, and the perceptron's outputs for them.
 
         Those are the log-odds of an object, five numbers for its ellipse, and each label's logit.
         """
-        windows, channels = level.windows, self._cells.channels
-        offsets = level.offsets(self._points, channels)
+        offsets = level.offsets(self._points, self._cells.channels)
+        first = offsets[: GATE_POINTS * self._cells.channels]
         # Coarse levels have few windows but as many objects, so a larger share of them passes.
-        passing = int(max(GATE_PASS * len(windows) ** 0.5, GATE_SHARE * len(windows)))
-        if passing < len(windows):
-            votes = _run(self._gate, level, windows, offsets[: GATE_POINTS * channels])[:, 0]
-            windows = windows[votes >= np.partition(votes, -passing)[-passing]][: 2 * passing]
-        return windows, _run(self._judge, level, windows, offsets)[:, : self._outputs]
+        passing = int(max(GATE_PASS * level.count**0.5, GATE_SHARE * level.count))
+        windows = scan.gate(level.cells, REACH, first, *self._gate, passing)
+        return windows, scan.judge(level.cells, windows, offsets, *self._judge)
 
 
 def select(levels: list[Hopes], search: Search) -> Hopes:
@@ -129,7 +130,7 @@ def select(levels: list[Hopes], search: Search) -> Hopes:
     frame does not crowd out one that is hard to see.
     """
     counts, *columns = zip(*levels, strict=True)
-    budget = round(CANDIDATES * max(1.0, sum(counts) / USUAL_CELLS) ** 0.75)
+    budget = round(CANDIDATES * max(1.0, sum(counts) / USUAL_CELLS))
     scores, labels, ellipses = map(np.concatenate, columns)
     coarseness = np.repeat(np.arange(len(levels)), [len(level.scores) for level in levels])
     scores = scores - np.interp(
@@ -145,10 +146,3 @@ def select(levels: list[Hopes], search: Search) -> Hopes:
     kept = order[suppress(ellipses[order], np.zeros(len(order), np.int64), DUPLICATE, most)]
     kept = kept[: max(budget, 2 * int(promising[kept].sum()))]
     return Hopes(sum(counts), scores[kept], labels[kept], ellipses[kept])
-
-
-def _run(layers: list[Layer], level: Level, windows: Array, offsets: Array) -> Array:
-    rows = layers[0].at(level.cells, windows, offsets)
-    for layer in layers[1:]:
-        rows = layer(rows)
-    return rows

@@ -111,7 +111,7 @@ class Matcher:
             lambda rows: _match(
                 *fixed, plan[rows], ellipses[rows], *(part[rows] for part in found)
             ),
-            workers.split(count, 256 if workers.count == 1 else 4),
+            workers.split(count, 256 if workers.count == 1 else 5),
         )
         return found
 
