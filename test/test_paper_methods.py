@@ -16,12 +16,14 @@ from gabor_ica_detector.compressors.pca import Pca
 from gabor_ica_detector.demo.parts import draw_parts
 from gabor_ica_detector.matching import filters, neighbours
 from gabor_ica_detector.matching.boxes import overlaps
-from gabor_ica_detector.methods import describe_library, levels
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.methods import describe_library, levels, ranking
 from gabor_ica_detector.methods.adaptive_sampling import star, support
 from gabor_ica_detector.methods.adaptive_sampling.distances import distance_map
 from gabor_ica_detector.methods.two_step import areas, colours, filling, laterals
 from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.plugins.registry import Plugin, discover
+from gabor_ica_detector.teaching.scenes import HELD_OUT, Composer
 
 PAPERS = "adaptive-sampling", "two-step"
 QUICK = {
@@ -79,6 +81,24 @@ def test_the_default_threshold_gives_the_objects_and_nothing_else(taught, scene,
     assert right.any(axis=0).all()
     assert len(right) == len(PLACED)
     assert detector.detect(np.full_like(scene[0], 200)) == []
+
+
+@pytest.mark.parametrize("method", PAPERS)
+def test_scores_are_chances_on_scenes_that_teaching_never_saw(taught, method):
+    library = taught(method, effort=0.2)
+    composer, scores, right = Composer(library, Workers(1)), [], []
+    detector = gid.Detector(library, min_score=0.05, min_size=40)
+    for number in range(HELD_OUT + 9000, HELD_OUT + 9025):
+        scene = composer.scene(number, ranking.LAYOUT, ranking.STRAIN)
+        names = [library.labels[view] for view in scene.views]  # each label has one view
+        found = detector.detect(scene.pixels)
+        truth = list(zip(names, scene.boxes.clip(0, ranking.LAYOUT.side), strict=True))
+        scores += [entry.score for entry in found]
+        right += hits(found, truth).any(axis=1).tolist()
+    scores, right = np.array(scores), np.array(right)
+    for part in scores < 0.5, scores >= 0.5:
+        assert part.sum() > 10
+        assert right[part].mean() == pytest.approx(scores[part].mean(), abs=0.2)
 
 
 @pytest.mark.parametrize("method", PAPERS)

@@ -26,7 +26,7 @@ SAMPLINGS: dict[str, dict[str, Any]] = {
     "adaptive, 17 points, others=same": {"others": "same"},
     "D = 1, 17 points": {"max_spacing": 1},
     "D = 1, 33 points": {"max_spacing": 1, "rings": 4},
-    "D = 10, 17 points": {"min_spacing": 10, "max_spacing": 10},
+    "D = 11, 17 points": {"min_spacing": 11, "max_spacing": 11},
 }
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.model.errors import PluginError
+from gabor_ica_detector.model.errors import PluginError, SettingError
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.protocols import AffineMap, FilterBank
 
@@ -34,6 +34,8 @@ def blaming(kind: str, name: str, step: str) -> Iterator[None]:
         yield
     except _BreachError as breach:
         raise PluginError(f"the {kind} {name!r}: {step} returned {breach}") from None
+    except SettingError as error:
+        raise SettingError(f"the {kind} {name!r}: {error}") from error
     except Exception as error:
         raise PluginError(f"the {kind} {name!r}: {step} raised {summary(error)}") from error
 

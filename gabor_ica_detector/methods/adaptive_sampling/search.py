@@ -20,9 +20,8 @@ from gabor_ica_detector.model.types import Array
 
 MINIMA = 1000  # in all the sections together
 FEWEST = 16  # in one section
-CLIMBS = 2  # pixels that a candidate may move
-TINY = 1e-9
 CANDIDATES = 200  # of those, that are moved to their best pixel and scored
+CLIMBS = 2  # pixels that a candidate may move
 
 
 class Scanner:
@@ -66,16 +65,14 @@ class StarSearch:
             best = np.arange(len(near)), support.argmax(axis=1)
             places = near[best]
 
-        gain = np.log(strength[best] / (self.catalogue.strengths[entries] + TINY) + 0.05).clip(
-            max=3
-        )
-        boxes = self.catalogue.boxes[entries]
+        contrast = strength[best] / (self.catalogue.strengths[entries] + 1e-9)
+        gain, boxes = np.log(contrast + 0.05).clip(max=3), self.catalogue.boxes[entries]
         evidence = np.c_[
             np.log(squares[kept] + 0.05),
             votes[kept],
-            np.log(self.entries.spacings[entries]),
+            np.log(self.entries.spacings[entries]),  # a small star matches by chance more easily
             np.log(1.02 - support[best]),
-            10 * (support[best] - support.mean(axis=1)),
+            10 * (support[best] - support.mean(axis=1)),  # how sharp its peak is
             gain,
             abs(gain),
             np.log((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) / self.scanner.options.size**2),

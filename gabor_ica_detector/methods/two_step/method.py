@@ -82,9 +82,8 @@ class TwoStep(TwoStepOptions):
                 raise ValueError(f"its compressor gives {coder.width} numbers, not {own.shape[1]}")
             classifier: Neighbours | Network = Neighbours(own, others, self.neighbours)
             if self.classifier == "perceptron":
-                classifier = Network(
-                    own, Perceptron.from_arrays(arrays, f"perceptron{index}"), output
-                )
+                perceptron = Perceptron.from_arrays(arrays, f"perceptron{index}")
+                classifier = Network(own, perceptron, output)
             shapes.append(Shape(coder, classifier, boxes, probes.reshape(len(own), PROBES, 2)))
         palettes = arrays["palettes"].reshape(len(shapes), SHADES**3)
         return TwoStepSearch(coarse, shapes, palettes if self.filling else None)

@@ -107,8 +107,8 @@ class TwoStepSearch:
         places = near.ravel()[best]
         evidence = np.c_[
             classifier.careful(coder.queries(*laterals.where(places))),
-            worth.mean(axis=1),
-            np.log(laterals.vectors(places).std(axis=1) + 0.005),
+            worth.mean(axis=1),  # how its neighbours fare
+            np.log(laterals.vectors(places).std(axis=1) + 0.005),  # flat windows match easily
             5 * fill[best],
         ]
         outlines = laterals.levels.boxes(places, boxes[examples[best]])

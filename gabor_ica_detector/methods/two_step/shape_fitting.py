@@ -17,6 +17,7 @@ from gabor_ica_detector.methods.ranking import LAYOUT, STRAIN, scene_count
 from gabor_ica_detector.methods.two_step.filling import PROBES, probes_of
 from gabor_ica_detector.methods.two_step.options import TwoStepOptions
 from gabor_ica_detector.methods.two_step.search import CoarseStep
+from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.library import nest
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array, Arrays
@@ -28,6 +29,7 @@ MISSES = 200  # windows of a scene, in the areas of interest, that hold no objec
 LABELS_A_SCENE = 8  # that misses are gathered for
 NEAR = 0.45  # the overlap with an object's window above which another is no miss
 FEWEST, OWN, OTHERS = 4, 128, 64  # examples of each kind for one object
+PATIENCE = 100  # scenes for each object, after which one with too few examples is refused
 HIDDEN, STEPS, BATCH = 32, 600, 128  # of the perceptron
 
 
@@ -78,9 +80,12 @@ def gather_examples(lesson: Lesson, coarse: CoarseStep) -> Examples:
         numbers = range(len(parts), len(parts) + scene_count(lesson, SCENES))
         parts += lesson.workers.map(gather, numbers)
         examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
-        fewest = np.bincount(examples.labels[examples.hits], minlength=count).min()
-        if fewest >= FEWEST and not examples.hits.all():
+        found = np.bincount(examples.labels[examples.hits], minlength=count)
+        if found.min() >= FEWEST:
             return examples
+        if len(parts) > PATIENCE * count:
+            label = lesson.library.labels[found.argmin()]
+            raise InputError(f"{label!r} hardly shows in composed scenes: check its cut-outs")
 
 
 def fit_shapes(
@@ -120,10 +125,8 @@ def _perceptron(codes: Array, truth: Array, rng: np.random.Generator) -> Percept
     gain = np.float32(1 / (codes[truth.any(axis=1)].std() + 1e-9))
     network = Perceptron.random([codes.shape[1], HIDDEN, HIDDEN, truth.shape[1]], rng)
     steps = math.ceil(STEPS * truth.shape[1] ** 0.7)
-    descent, objects = (
-        Descent(network.parameters, steps, 1e-2, 0.1),
-        np.flatnonzero(truth.any(axis=1)),
-    )
+    descent = Descent(network.parameters, steps, rate=1e-2, decay=0.1)
+    objects = np.flatnonzero(truth.any(axis=1))
 
     def slopes(rows: Array) -> list[Array]:
         activity = network.forward(gain * codes[rows])
