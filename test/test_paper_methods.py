@@ -186,9 +186,22 @@ def test_each_variant_of_two_step_finds_objects_in_its_own_way(taught, scene, op
     assert hits(found[:20], scene[1]).any(axis=0).sum() >= 2
 
 
+def test_entries_take_their_contrast_from_the_background(taught, tmp_path):
+    cv2.imwrite(str(tmp_path / "paper.png"), np.full((64, 64), 255, np.uint8))
+    plain = taught("adaptive-sampling")
+    on_white = gid.teach(None, base=plain, background=tmp_path)
+    boards = plain.arrays["catalogue/labels"] == 0  # which are dark
+    before, after = (one.arrays["catalogue/strengths"][boards].mean() for one in (plain, on_white))
+    assert after > 1.1 * before
+
+
 def test_the_dense_search_finds_what_the_quick_one_does(taught, scene):
-    dense = gid.Detector(taught("adaptive-sampling", stride=1, prototypes=0), min_score=0)
-    assert hits(dense.detect(scene[0])[: len(PLACED)], scene[1]).any(axis=0).all()
+    quick = taught("adaptive-sampling", effort=0.2)
+    assert len(quick.arrays["prototypes/codes"]) == len(quick.arrays["entries/codes"])
+    options = {"adaptive-sampling.stride": 1}
+    settings = replace(quick.settings, options=quick.settings.options | options)
+    dense = gid.Detector(replace(quick, settings=settings)).detect(scene[0])
+    assert hits(dense, scene[1]).any(axis=0).all()
 
 
 @pytest.mark.parametrize("method", ["cascade", *PAPERS])

@@ -44,7 +44,7 @@ def installed(site, monkeypatch):
 def taught(site, objects_folder, background_folder):
     """A library's file. One plugin's option comes from YAML, the other's from the command line."""
     path, config = site.parent / "example.gica", site.parent / "teach.yaml"
-    config.write_text("transform: edges\neffort: 0.05\noptions:\n  edges:\n    bins: 4\n")
+    config.write_text("transform: edges\neffort: 0.02\noptions:\n  edges:\n    bins: 4\n")
     command = ["teach", objects_folder, "-o", path, "--background", background_folder]
     command += ["--config", config, "--compressor", "prototypes"]
     with pytest.MonkeyPatch.context() as patch:

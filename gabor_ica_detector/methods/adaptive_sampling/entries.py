@@ -25,7 +25,7 @@ from gabor_ica_detector.teaching.sprites import hull_of, project, similarity
 
 MOST_NUMBERS = 2**28  # in the entries' vectors at all spacings
 WITNESS_REACH = 0.04  # beyond the mask, as a share of the object's size
-SHADES = 64, 192  # of the backgrounds that a cut-out is imagined on
+SHADES = 64, 192  # of the backgrounds that a cut-out is imagined on, if the library has none
 
 
 class Catalogue(NamedTuple):
@@ -81,9 +81,11 @@ def draw_entries(
     points = np.empty((*shape[:2], WITNESSES, 2), np.int16)
     witnessed = np.zeros((*shape[:2], WITNESSES, responder.channels), np.float32)
 
+    shades = _shades(library)
+
     def draw(index: int) -> None:
         view = library.views[index]
-        pictures, rim = _pictures(view)
+        pictures, rim = _pictures(view, shades)
         pyramids = [build_pyramid(picture) for picture in pictures]
         size, middle = view.size * view.scale, np.reshape(view.box, (2, 2)).mean(axis=0)
         hull, witnesses = hull_of(view), witnesses_of(view, WITNESS_REACH * size)
@@ -114,10 +116,16 @@ def _by_entry(array: Array) -> Array:
     return array.reshape(-1, *array.shape[2:])
 
 
-def _pictures(view: View) -> tuple[list[Array], int]:
+def _shades(library: LibraryContents) -> Array:
+    """A dark and a light grey of the workplace. Euclidean distance depends on contrast."""
+    greys = [one.image[::8, ::8].mean(axis=2).ravel() for one in library.backdrops[:32]]
+    return np.percentile(np.concatenate(greys), (20, 80)) if greys else np.array(SHADES)
+
+
+def _pictures(view: View, shades: Array) -> tuple[list[Array], int]:
     """A view in its own surroundings or, if it has none, on plain ones that add a rim."""
     if view.backdrop is not None:
         return [view.image], 0
     rim = max(view.shape) // 8  # what lies beyond a picture repeats its edge
     mask, image = np.pad(view.mask, rim), np.pad(view.image, ((rim, rim), (rim, rim), (0, 0)))
-    return [np.where(mask[..., None] > 0, image, np.uint8(shade)) for shade in SHADES], rim
+    return [np.where(mask[..., None] > 0, image, np.uint8(shade)) for shade in shades], rim
