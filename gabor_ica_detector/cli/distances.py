@@ -1,6 +1,6 @@
 """Draw each pixel's distance from the nearest entry of an adaptive-sampling library.
 
-Objects show as dark spots at their centres.
+Darker is nearer. With --relative, objects show as dark spots at their centres.
 """
 
 from __future__ import annotations
