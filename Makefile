@@ -4,7 +4,7 @@ RUN := scripts/ros-env
 .PHONY: test lint demo clean
 
 test: lint
-	$(RUN) pytest
+	$(RUN) pytest --numprocesses 2 --dist loadfile
 
 lint:
 	$(RUN) ruff check .

@@ -43,6 +43,7 @@ setup(
             "mypy",
             "pycocotools",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "scikit-image",
             "setuptools>=70.1",
