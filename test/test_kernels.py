@@ -173,6 +173,14 @@ def test_sample_points_go_where_labels_differ_and_not_where_noise_is_loud(random
     assert sorted(choose_points(samples, labels, 2)) == [5, 7]
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_work_done_meanwhile_keeps_its_order(count):
+    workers = Workers(count)
+    with workers.meanwhile(str, range(200)) as results:
+        assert workers.map(abs, [-1, -2]) == [1, 2]
+    assert results == list(map(str, range(200)))
+
+
 def test_workers_keep_the_order_and_pass_errors_on():
     assert Workers(3).map(lambda number: number**2, range(50)) == [n**2 for n in range(50)]
     with pytest.raises(ZeroDivisionError):

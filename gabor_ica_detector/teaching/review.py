@@ -23,7 +23,7 @@ from gabor_ica_detector.teaching.scenes import UNSURE, Composer, Layout
 FIRST_SCENE = 1_000_000
 LAYOUT = Layout(416, 56, 120)
 CONFUSED = 0.2  # the share of a label's copies that another label may take
-WEAK = 0.4  # the share of a label's copies that must be found
+WEAK = 0.2  # the share of a label's copies that must be found
 ENOUGH = 8  # copies to judge a label by
 
 

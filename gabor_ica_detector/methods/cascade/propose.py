@@ -26,11 +26,11 @@ GATE_SHARE = 0.03  # of a level's windows pass the gate
 GATE_PASS = 6.0  # or this many times the root of their number, if that is more
 FIRST_LABEL = 6  # among the judge's outputs, after the log-odds and the ellipse
 USUAL_CELLS = 15_000  # a search of more cells is given more candidates
-CANDIDATES = 66
-HOPELESS, PROMISING = -4.0, 1.5  # log-odds
+CANDIDATES = 78
+HOPELESS, PROMISING = -4.0, -0.6  # log-odds
 STRANGE_SIZE = (0.15, 0.9), (0.0, 3.5)  # log-odds lost by a size so far from its label's own
 CROWD = 6  # times as many candidates go on if they are promising
-DUPLICATE = 0.15  # a separation
+DUPLICATE = 0.08  # a separation
 
 
 def level_steps(search: Search) -> list[float]:

@@ -15,11 +15,11 @@ from gabor_ica_detector.methods.cascade.propose import CANDIDATES, Proposer
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 
-SECOND_LOOK = 0.02  # the least belief in an object that earns a second pass
-LEAST_BELIEF = 0.01
+SECOND_LOOK = 0.01  # the least belief in an object that earns a second pass
+LEAST_BELIEF = 0.005
 SURVIVORS = 0.42  # to a candidate, besides those that it is SURE of
 SURE = 0.8
-SAME_CROP, SAME_OBJECT = 0.04, 0.13  # separations
+SAME_CROP, SAME_OBJECT = 0.08, 0.13  # separations
 SIZE_SLACK = 1.15  # stage 3's sizes are rough
 
 

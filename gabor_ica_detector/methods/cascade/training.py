@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import numpy as np
 
 from gabor_ica_detector.matching.merit import choose_points
 from gabor_ica_detector.matching.perceptron import Perceptron
-from gabor_ica_detector.matching.pyramid import build_pyramid
+from gabor_ica_detector.matching.pyramid import Pyramid, build_pyramid
 from gabor_ica_detector.methods.cascade import examples, learners, propose
 from gabor_ica_detector.methods.cascade.cells import Cells
 from gabor_ica_detector.methods.cascade.classify import NEIGHBOURHOOD, Classifier
@@ -21,12 +22,12 @@ from gabor_ica_detector.methods.protocol import Lesson
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
-from gabor_ica_detector.teaching.scenes import USUAL
+from gabor_ica_detector.teaching.scenes import USUAL, Scene
 
 OPENING_SCENES = 100
 ROUNDS = 4
-SCENES, WINDOW_STEPS, CROP_STEPS = 450, 350, 380  # a round
-SCANNED = 3  # one scene in so many: pasting is cheaper, and stage 3 needs more objects than stage 2
+# A round. Pasting is cheaper than scanning, and stage 3 needs more objects than stage 2.
+SCANNED_SCENES, PASTED_SCENES, WINDOW_STEPS, CROP_STEPS = 165, 300, 350, 380
 EDIT_WORK, EDIT_PACE = 0.2, 0.6  # of the usual, when a library is only edited
 
 
@@ -49,7 +50,8 @@ class Training:
         """Fit the networks, from those of the previous library if there is one."""
         lesson, rng, workers = self._lesson, self._rng, self._lesson.workers
         lesson.progress("choosing sample points", 0.03)
-        networks, windows, crops = self._opening(compressor)
+        with self._pasting(True) as pasted:
+            networks, windows, crops = self._opening(compressor)
         points, pace = networks.points, EDIT_PACE if lesson.previous else 1.0
         window_steps = math.ceil(self._work * WINDOW_STEPS)
         crop_steps = math.ceil(self._work * CROP_STEPS)
@@ -64,12 +66,13 @@ class Training:
             scanner = Proposer(self._cells, points, *proposer.result())
             trained = done or lesson.previous
             miner = Classifier(self._cells, *classifier.result()) if trained else None
-            more_windows, more_crops = self._mine(SCENES, points, scanner, miner)
-            windows, crops = joined([windows, *more_windows]), joined([crops, *more_crops])
+            more_windows, more_crops = self._mine(SCANNED_SCENES, points, scanner, miner)
+            windows, crops = joined([windows, *more_windows]), joined([crops, *pasted, *more_crops])
             del more_windows, more_crops
-            lesson.progress("training", 0.1 + 0.82 * (done + 0.5) / ROUNDS)
-            proposer.train(windows, window_steps, rng, workers)
-            classifier.train(crops, crop_steps, rng, workers)
+            lesson.progress("training", 0.1 + 0.82 * (done + 0.25) / ROUNDS)
+            with self._pasting(done + 1 < ROUNDS) as pasted:
+                proposer.train(windows, window_steps, rng, workers)
+                classifier.train(crops, crop_steps, rng, workers)
         (gate, judge), (local, head) = proposer.result(), classifier.result()
         return replace(networks, gate=gate, judge=judge, local=local, head=head)
 
@@ -122,33 +125,49 @@ class Training:
         zeros = np.zeros(NEIGHBOURHOOD**2 * self._cells.channels, np.float32)
         return np.asarray(examples.restored(crops.features, rows, runs, zeros))
 
+    def _pasting(self, wanted: bool) -> AbstractContextManager[list[Examples]]:
+        """Crop examples that need no perceptron, made while the caller does other work."""
+
+        def paste(number: int) -> Examples:
+            scene, pyramid, rng = self._scene(number)
+            nothing = np.zeros((0, 5))
+            return examples.crop_examples(
+                scene, pyramid, nothing, self._cells, None, self._freedom, rng
+            )
+
+        return self._lesson.workers.meanwhile(paste, self._numbers(PASTED_SCENES) if wanted else ())
+
     def _mine(
         self, scenes: int, points: Array, proposer: Proposer | None, miner: Classifier | None
     ) -> tuple[list[Examples], list[Examples]]:
-        """Compose new scenes, and return their window examples and their crop examples."""
+        """Scan new scenes, and return their window examples and their crop examples."""
         cells, freedom = self._cells, self._freedom
 
         def mine(number: int) -> tuple[list[Examples], Examples]:
-            rng = np.random.default_rng([self._lesson.library.settings.seed, 11, number])
-            scene = self._lesson.composer.scene(number, reversible=freedom.reversible)
-            pyramid = build_pyramid(scene.pixels)
+            scene, pyramid, rng = self._scene(number)
             windows, hopes = [], []
-            wanted = proposer is None or number % SCANNED == 0
-            for step in propose.level_steps(self._search) if wanted else ():
+            for step in propose.level_steps(self._search):
                 level = Level(cells, pyramid, step)
                 scanned = proposer.scan(level) if proposer else None
                 offsets = level.offsets(points, cells.channels)
                 windows.append(examples.window_examples(scene, level, offsets, scanned, rng))
                 hopes += [level.hopes(*scanned, len(freedom.reversible))] if scanned else []
             found = propose.select(hopes, self._search).ellipses if hopes else np.zeros((0, 5))
-            return windows, examples.crop_examples(
-                scene, pyramid, found, cells, miner, freedom, rng
-            )
+            crops = examples.crop_examples(scene, pyramid, found, cells, miner, freedom, rng)
+            return windows, crops
 
-        first = self._next_scene
-        self._next_scene += max(8, round(scenes * self._work))
-        mined = self._lesson.workers.map(mine, range(first, self._next_scene))
+        mined = self._lesson.workers.map(mine, self._numbers(scenes))
         return [part for parts, _ in mined for part in parts], [crops for _, crops in mined]
+
+    def _numbers(self, scenes: int) -> range:
+        first = self._next_scene
+        self._next_scene += max(6, round(scenes * self._work))
+        return range(first, self._next_scene)
+
+    def _scene(self, number: int) -> tuple[Scene, Pyramid, np.random.Generator]:
+        scene = self._lesson.composer.scene(number, reversible=self._freedom.reversible)
+        rng = np.random.default_rng([self._lesson.library.settings.seed, 11, number])
+        return scene, build_pyramid(scene.pixels), rng
 
 
 def _grid(count: int) -> Array:

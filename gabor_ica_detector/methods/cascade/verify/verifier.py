@@ -26,7 +26,7 @@ LOOSE_FIT, TIGHT_FIT = (
     0.85,
 )  # from stage 3's box to the aligned view's
 # Log-odds lost by a size whose log is so far outside those that its label was taught at.
-STRANGE_SIZE = (0.1, 0.55, 1.0), (0.0, 1.5, 3.5)
+STRANGE_SIZE = (0.05, 0.5, 1.0), (0.0, 1.6, 3.5)
 # Whether each feature speaks for (1) or against (-1) a match: the measures of `evidence`, then
 # stage 3's belief, the drift from its ellipse, standing as taught, being large, and a grey frame.
 SIGNS = np.array([1, 1, -1, -1, 1, 1, -1, 0, 0, 1, 1, 1, -1, 1, -1, 1, 1, 1, -1, 1, 1, 0])
