@@ -15,10 +15,10 @@ from trials import Find, Task, ranking, run
 import gabor_ica_detector as gid
 from gabor_ica_detector.formats.images import image_paths, read_image
 from gabor_ica_detector.formats.sources import read_pictures
+from gabor_ica_detector.matching.boxes import bounds
 from gabor_ica_detector.matching.pyramid import build_pyramid
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods import load_finder
-from gabor_ica_detector.methods.cascade.verify.verifier import bounds
 from gabor_ica_detector.model.search import SizeRanges
 
 NOISE = np.random.default_rng(0)

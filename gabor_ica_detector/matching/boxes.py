@@ -7,6 +7,11 @@ import numpy as np
 from gabor_ica_detector.model.types import Array
 
 
+def bounds(polygons: Array) -> Array:
+    """The box of a polygon, (corners, 2), or of each of a stack of them."""
+    return np.concatenate([polygons.min(axis=-2), polygons.max(axis=-2)], axis=-1)
+
+
 def areas(boxes: Array) -> Array:
     """Each box's area."""
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])

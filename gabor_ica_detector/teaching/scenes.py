@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from gabor_ica_detector.matching.boxes import bounds
 from gabor_ica_detector.matching.ellipses import ellipse_of
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.model.library import LibraryContents
@@ -75,7 +76,7 @@ class Scene:
     @property
     def boxes(self) -> Array:
         """The objects' boxes, (count, 4)."""
-        return np.reshape([(*hull.min(axis=0), *hull.max(axis=0)) for hull in self.hulls], (-1, 4))
+        return np.reshape([bounds(hull) for hull in self.hulls], (-1, 4))
 
 
 class Composer:

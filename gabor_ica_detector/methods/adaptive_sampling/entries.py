@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gabor_ica_detector.matching.boxes import bounds
 from gabor_ica_detector.matching.pyramid import build_pyramid
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
@@ -92,7 +93,7 @@ def draw_entries(
         for number, (length, angle) in enumerate(poses):
             at, warp = (index, number), similarity(size / length, angle, *middle)
             outline, spread = (project(part, np.linalg.inv(warp)) for part in (hull, witnesses))
-            boxes[at], points[at] = (*outline.min(axis=0), *outline.max(axis=0)), spread.round()
+            boxes[at], points[at] = bounds(outline), spread.round()
             reach = max(options.rings * spacings[-1], int(abs(points[at]).max()))
             side, (x, y) = 2 * reach + 1, points[at].T + reach
             warp = similarity(1, 0, rim, rim) @ warp @ similarity(1, 0, -side / 2, -side / 2)

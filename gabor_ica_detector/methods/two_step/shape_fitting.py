@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import overlaps
+from gabor_ica_detector.matching.boxes import bounds, overlaps
 from gabor_ica_detector.matching.neighbours import clustered
 from gabor_ica_detector.matching.perceptron import Descent, Perceptron, sigmoid
 from gabor_ica_detector.matching.pyramid import build_pyramid
@@ -71,7 +71,7 @@ def gather_examples(lesson: Lesson, coarse: CoarseStep) -> Examples:
         boxes, probes = np.zeros((len(known), 4)), np.zeros((len(known), PROBES, 2), np.float32)
         for row, (centre, step) in enumerate(zip(*levels.centres(windows[known]), strict=True)):
             hull = (scene.hulls[known[row]] - centre) / step
-            boxes[row], probes[row] = (*hull.min(axis=0), *hull.max(axis=0)), probes_of(hull)
+            boxes[row], probes[row] = bounds(hull), probes_of(hull)
         hits = np.arange(len(places)) < len(known)
         return Examples(labels, hits, laterals.vectors(places), boxes, probes)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import overlaps
+from gabor_ica_detector.matching.boxes import bounds, overlaps
 from gabor_ica_detector.matching.calibration import fit_logistic
 from gabor_ica_detector.matching.pyramid import build_pyramid, is_grey
 from gabor_ica_detector.matching.workers import Workers
@@ -36,7 +36,7 @@ def learn_trust(lesson: Lesson, screen: Screen, verifier: Verifier) -> Array:
         boxes = np.r_[scene.boxes.clip(0, LAYOUT.side), np.zeros((1, 4))]
         labels, views = np.r_[scene.labels, UNSURE], np.r_[scene.views, -1]
         same = survivors.labels[:, None] == labels
-        rough = np.c_[survivors.hulls.min(axis=1), survivors.hulls.max(axis=1)]
+        rough = bounds(survivors.hulls)
         banned = template_of[views[(overlaps(rough, boxes) * same).argmax(axis=1)]]
         if number % 10 >= 10 * OTHER_VIEW:
             banned[:] = -1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import overlaps
+from gabor_ica_detector.matching.boxes import bounds, overlaps
 from gabor_ica_detector.matching.calibration import log_odds
 from gabor_ica_detector.matching.pyramid import Pyramid
 from gabor_ica_detector.matching.workers import Workers
@@ -43,11 +43,6 @@ class Verdicts(NamedTuple):
 def mapped(points: Array, poses: Array) -> Array:
     """Map (count, corners, 2) points by their (count, 2, 3) poses."""
     return np.asarray(points @ poses[:, :, :2].transpose(0, 2, 1) + poses[:, None, :, 2])
-
-
-def bounds(polygons: Array) -> Array:
-    """The box of each polygon."""
-    return np.concatenate([polygons.min(axis=1), polygons.max(axis=1)], axis=1)
 
 
 class Verifier:
