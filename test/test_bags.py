@@ -21,8 +21,8 @@ from recorded import (
     write_split_bag,
 )
 
-from gabor_ica_detector.evaluation.inputs import find_inputs
-from gabor_ica_detector.evaluation.topics import COMPRESSED, IMAGE, Topics, choose_topics
+from gabor_ica_detector.evaluation.runner.inputs import find_inputs
+from gabor_ica_detector.evaluation.runner.topics import COMPRESSED, IMAGE, Topics, choose_topics
 from gabor_ica_detector.formats.bags.reader import Bag, Topic
 from gabor_ica_detector.formats.bags.writer import bag_writer
 from gabor_ica_detector.model.errors import InputError

@@ -13,7 +13,7 @@ import pytest
 from recorded import CAMERA, DELAY, FOCAL, RANGE, ROS1, ROS2, camera, stamp, write_bag
 from rosbags.highlevel import AnyReader
 
-from gabor_ica_detector.evaluation.jobs import Jobs, run_tasks
+from gabor_ica_detector.evaluation.runner.jobs import Jobs, run_tasks
 from gabor_ica_detector.formats.atomic import atomic_output
 from gabor_ica_detector.formats.images import read_image, write_image
 from gabor_ica_detector.formats.video import Video, video_writer

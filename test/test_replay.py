@@ -15,7 +15,7 @@ from recorded import stamp
 from gabor_ica_detector.evaluation.comparing import RunComparer
 from gabor_ica_detector.evaluation.expected import pair_truth
 from gabor_ica_detector.evaluation.replay import assert_replay
-from gabor_ica_detector.evaluation.results import Result
+from gabor_ica_detector.evaluation.runner.results import Result
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import InputError, SettingError

@@ -4,9 +4,9 @@ import math
 from pathlib import Path
 from pkgutil import resolve_name
 
-from gabor_ica_detector.evaluation.jobs import Jobs
+from gabor_ica_detector.evaluation.runner.jobs import Jobs
+from gabor_ica_detector.evaluation.runner.topics import Topics
 from gabor_ica_detector.evaluation.tolerances import Tolerances
-from gabor_ica_detector.evaluation.topics import Topics
 from gabor_ica_detector.methods import METHODS
 from gabor_ica_detector.model.options import describe
 from gabor_ica_detector.model.settings import DetectSettings, TeachSettings

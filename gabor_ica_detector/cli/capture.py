@@ -88,7 +88,7 @@ def _frames(
     arguments: argparse.Namespace, problems: list[str]
 ) -> Generator[tuple[str, Array], None, None]:
     """Yield the name and the pixels of each frame that was asked for."""
-    from gabor_ica_detector.evaluation.inputs import named_frames
+    from gabor_ica_detector.evaluation.runner.inputs import named_frames
     from gabor_ica_detector.formats.bags.layout import is_bag
     from gabor_ica_detector.formats.video import is_video
 

@@ -18,7 +18,7 @@ from gabor_ica_detector.cli.options import (
     given_settings,
     given_setup,
 )
-from gabor_ica_detector.evaluation.jobs import Jobs, run_tasks
+from gabor_ica_detector.evaluation.runner.jobs import Jobs, run_tasks
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.model.options import build
@@ -45,9 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from gabor_ica_detector.evaluation.batch import distinct_names, part_of
-    from gabor_ica_detector.evaluation.inputs import find_inputs
     from gabor_ica_detector.evaluation.replay import Replay
+    from gabor_ica_detector.evaluation.runner.batch import distinct_names, part_of
+    from gabor_ica_detector.evaluation.runner.inputs import find_inputs
     from gabor_ica_detector.evaluation.verdict import Verdict, junit
     from gabor_ica_detector.formats.atomic import write_file
 
@@ -103,7 +103,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _expected(arguments: argparse.Namespace, name: str, several: bool) -> Path:
-    from gabor_ica_detector.evaluation.batch import NAME, named
+    from gabor_ica_detector.evaluation.runner.batch import NAME, named
 
     expect: Path = arguments.expect
     if NAME in str(expect):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.evaluation.matching import FALSE_ALARM, overlaps
+from gabor_ica_detector.evaluation.pairing import FALSE_ALARM, overlaps
 from gabor_ica_detector.evaluation.scoring import Outcome, Ranking, pool, rank
 from gabor_ica_detector.formats.annotations.records import warn
 from gabor_ica_detector.formats.sources import Pictures, read_pictures

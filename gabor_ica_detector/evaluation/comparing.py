@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gabor_ica_detector.evaluation.matching import FALSE_ALARM, match, overlaps
-from gabor_ica_detector.evaluation.results import Result
+from gabor_ica_detector.evaluation.pairing import FALSE_ALARM, match, overlaps
+from gabor_ica_detector.evaluation.runner.results import Result
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gabor_ica_detector.evaluation.inputs import typestore
-from gabor_ica_detector.evaluation.results import Result
+from gabor_ica_detector.evaluation.runner.inputs import typestore
+from gabor_ica_detector.evaluation.runner.results import Result
 from gabor_ica_detector.formats.annotations.coco import read_coco
 from gabor_ica_detector.formats.annotations.scenes import Scene
 from gabor_ica_detector.formats.bags.layout import is_bag

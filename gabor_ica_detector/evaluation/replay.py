@@ -12,10 +12,10 @@ from typing import Any
 
 from gabor_ica_detector.evaluation.comparing import RunComparer, TruthComparer
 from gabor_ica_detector.evaluation.expected import is_recorded_run, pair_truth, read_run, read_truth
-from gabor_ica_detector.evaluation.inputs import input_name
-from gabor_ica_detector.evaluation.outputs import annotated, lines_sink, picture_path
-from gabor_ica_detector.evaluation.results import Result
-from gabor_ica_detector.evaluation.running import Run, Setup
+from gabor_ica_detector.evaluation.runner.inputs import input_name
+from gabor_ica_detector.evaluation.runner.outputs import annotated, lines_sink, picture_path
+from gabor_ica_detector.evaluation.runner.results import Result
+from gabor_ica_detector.evaluation.runner.running import Run, Setup
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.evaluation.verdict import Verdict
 from gabor_ica_detector.formats.bags.layout import is_bag

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gabor_ica_detector.evaluation.matching import IGNORED, match
+from gabor_ica_detector.evaluation.pairing import IGNORED, match
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.types import Array

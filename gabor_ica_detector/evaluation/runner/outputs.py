@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from gabor_ica_detector.evaluation.results import Result
+from gabor_ica_detector.evaluation.runner.results import Result
 from gabor_ica_detector.formats.annotations.coco import category_ids
 from gabor_ica_detector.formats.atomic import atomic_output
 from gabor_ica_detector.formats.drawing import draw_detections

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gabor_ica_detector.evaluation.topics import COMPRESSED, IMAGE, Topics, choose_topics
+from gabor_ica_detector.evaluation.runner.topics import COMPRESSED, IMAGE, Topics, choose_topics
 from gabor_ica_detector.formats.annotations.coco import read_coco
 from gabor_ica_detector.formats.bags.layout import is_bag, storage_kind
 from gabor_ica_detector.formats.images import image_paths, is_image, read_image

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gabor_ica_detector.evaluation.inputs import Recording, Stills, open_input, typestore
-from gabor_ica_detector.evaluation.results import Result
-from gabor_ica_detector.evaluation.topics import Topics
+from gabor_ica_detector.evaluation.runner.inputs import Recording, Stills, open_input, typestore
+from gabor_ica_detector.evaluation.runner.results import Result
+from gabor_ica_detector.evaluation.runner.topics import Topics
 from gabor_ica_detector.formats.images import read_image
 from gabor_ica_detector.formats.library import Library
 from gabor_ica_detector.formats.reading import reading

@@ -11,17 +11,17 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gabor_ica_detector.evaluation.inputs import input_name, typestore
-from gabor_ica_detector.evaluation.jobs import Jobs, run_tasks
-from gabor_ica_detector.evaluation.outputs import (
+from gabor_ica_detector.evaluation.runner.inputs import input_name, typestore
+from gabor_ica_detector.evaluation.runner.jobs import Jobs, run_tasks
+from gabor_ica_detector.evaluation.runner.outputs import (
     Sink,
     coco_categories,
     file_sink,
     output_kind,
     picture_sink,
 )
-from gabor_ica_detector.evaluation.results import Result
-from gabor_ica_detector.evaluation.running import Run, Setup
+from gabor_ica_detector.evaluation.runner.results import Result
+from gabor_ica_detector.evaluation.runner.running import Run, Setup
 from gabor_ica_detector.formats.images import is_image
 from gabor_ica_detector.model.errors import DetectorError, SettingError
 from gabor_ica_detector.model.types import Progress
