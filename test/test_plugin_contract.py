@@ -112,6 +112,13 @@ def test_a_plugin_works_on_a_copy_and_on_one_thread():
     assert (grey == GREY).all()
 
 
+def test_the_conformance_suite_asks_for_an_instance():
+    suite = conformance.CompressorConformance()
+    suite.plugin = Remembers
+    with pytest.raises(PluginError, match=r"write Remembers\(\)"):
+        suite.test_a_seed_fixes_the_result()
+
+
 class Remembers:
     def fit(self, samples, components, seed):
         self.mean = samples.mean(axis=0)

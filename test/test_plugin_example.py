@@ -1,10 +1,12 @@
 """The example package: installed by pip, checked, taught with, and run in the node."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -14,7 +16,8 @@ import gabor_ica_detector as gid
 from gabor_ica_detector.cli.main import main
 from gabor_ica_detector.matching.boxes import overlaps
 from gabor_ica_detector.model.errors import PluginError
-from gabor_ica_detector.plugins.registry import discover
+from gabor_ica_detector.plugins.fitted import ReadyTransform
+from gabor_ica_detector.plugins.registry import discover, flaw_of, offered_by
 
 ROOT = Path(__file__).parent.parent
 
@@ -87,6 +90,15 @@ def test_the_node_runs_on_it(installed, taught, frames):
     assert expected
     assert [entry.label for entry in found] == [entry.label for entry in expected]
     np.testing.assert_allclose([one.box for one in found], [one.box for one in expected], atol=1e-3)
+
+
+def test_the_tutorials_bank_is_a_plugin():
+    tutorial = (ROOT / "docs" / "plugins.md").read_text()
+    [code] = [one for one in re.findall(r"```python(.*?)```", tutorial, re.S) if "Sobel" in one]
+    module = ModuleType(__name__)
+    exec(code, vars(module))
+    [plugin] = offered_by(module, "tutorial")
+    assert not flaw_of(plugin) and ReadyTransform("sobel", plugin.factory(), {}).channels == 2
 
 
 def test_the_tutorial_shows_its_code():

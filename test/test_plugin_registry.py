@@ -57,7 +57,9 @@ def test_the_built_in_plugins_come_through_entry_points():
     ("source", "words"),
     [
         ("import absent_module", "No module named 'absent_module' (bad_one.py, line 1)"),
-        ("def (", "SyntaxError"),
+        ("def (", "SyntaxError: invalid syntax (bad_one.py, line 1)"),
+        ("import numpy\nnumpy.stack([])", "array to stack (bad_one.py, line 2)"),
+        (SOURCE.replace("@dataclass(frozen=True)", ""), "needs @dataclass"),
         ("raise SystemExit(3)", "SystemExit"),
         (SOURCE + "INTERFACE_VERSION = 2", "plugin interface 2"),
         (SOURCE.replace("@hookimpl", ""), "offers nothing"),
@@ -86,6 +88,13 @@ def test_a_broken_plugin_is_reported_and_harms_no_other(install, capsys, source,
     assert problems.count("\n") == 1
     assert "bad-one" in problems
     assert words in problems
+
+
+def test_an_option_is_listed_as_it_is_typed(install, capsys):
+    listed = SOURCE.replace("float = option(1.0", "tuple[int, ...] = option((1, 2)")
+    install("good-one", listed)
+    main(["plugins"])
+    assert "mine.gain=1,2  of the filter" in capsys.readouterr().out
 
 
 def test_asking_for_a_broken_plugin_gives_the_reason(install):

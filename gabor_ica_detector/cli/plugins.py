@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from gabor_ica_detector.cli.console import print_table, tell
-from gabor_ica_detector.model.options import describe
+from gabor_ica_detector.model.options import Option, describe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,12 +18,16 @@ def run(arguments: argparse.Namespace) -> None:
     registry = discover()
     rows = [("kind", "name", "package", "options")]
     for plugin in registry.plugins:
-        options = [
-            f"{plugin.name}.{option.name}={option.default}  {option.help}"
-            for option in describe(plugin.factory)
-        ]
+        options = [f"{plugin.name}.{_line(option)}" for option in describe(plugin.factory)]
         rows.append((plugin.kind, plugin.name, plugin.package, options[0] if options else ""))
         rows += [("", "", "", line) for line in options[1:]]
     print_table(rows, text_columns=4)
     for problem in registry.problems:
         tell(f"problem: {problem}")
+
+
+def _line(option: Option) -> str:
+    """Give an option's default as `--options` takes it."""
+    default = option.default if isinstance(option.default, tuple) else [option.default]
+    choices = f" ({' or '.join(option.choices)})" if option.choices else ""
+    return f"{option.name}={','.join(map(str, default))}  {option.help}{choices}"

@@ -60,6 +60,8 @@ class _Conformance:
 
     @property
     def _name(self) -> str:
+        if isinstance(self.plugin, type):
+            raise PluginError(f"`plugin` must be an instance: write {self.plugin.__name__}()")
         return type(self.plugin).__name__
 
     def _fitted(self, seed: int = 0) -> Any:

@@ -21,6 +21,7 @@ from gabor_ica_detector.plugins.protocols import AffineMap, FilterBank
 MOST_CHANNELS = 64
 LARGEST_FILTER = 65
 _COMBINATIONS = typing.get_args(typing.get_type_hints(FilterBank)["combine"])
+_CALLERS = ("gabor_ica_detector", "importlib", "importlib_metadata", "pluggy")
 
 
 class _BreachError(Exception):
@@ -41,10 +42,18 @@ def blaming(kind: str, name: str, step: str) -> Iterator[None]:
 
 
 def summary(error: BaseException) -> str:
-    """An exception in one line, with the place where it was raised."""
-    text = " ".join(traceback.format_exception_only(error)[-1].split())
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{text} ({Path(place.filename).name}, line {place.lineno})"
+    """An exception in one line, with the line of the plugin that led to it."""
+    text = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
+    places = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _CALLERS
+        and frame.f_code.co_filename != "<string>"  # a method that `dataclass` wrote
+    ]
+    if not places:  # A SyntaxError names its own place.
+        return text
+    file = places[0][0]  # Those of NumPy and the like come after the plugin's.
+    return f"{text} ({Path(file).name}, line {dict(places)[file]})"
 
 
 def checked_array(value: Any, shape: tuple[int | str, ...], what: str = "an array") -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, field
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -131,6 +131,8 @@ def flaw_of(plugin: Plugin) -> str:
     protocol, methods = _NEEDS[plugin.kind]
     if not (isinstance(plugin.factory, type) and issubclass(plugin.factory, protocol)):
         return f"must be a class with {methods}"
+    if any(isinstance(value, Field) for value in vars(plugin.factory).values()):
+        return "has options, and so needs @dataclass(frozen=True)"
     try:
         plugin.factory()
         for option in describe(plugin.factory):
