@@ -9,8 +9,10 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from labelled import LABEL, MASK, PIXELS, labelme
 from recorded import ROS2, image, stamp
 
+from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.formats.sources import read_pictures
 
 
@@ -52,6 +54,20 @@ def test_another_frame_of_the_same_name_replaces_nothing(gabor_ica, objects_fold
             "5,5,90,90",
         )
     assert sorted(marks(picture)[0][0] for picture in read_pictures(tmp_path)) == ["board", "gear"]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_capturing_into_a_labelled_folder_leaves_its_pictures_alone(gabor_ica, tmp_path, suffix):
+    labelme(tmp_path).rename(tmp_path / "a.json")
+    next(tmp_path.glob("*.PNG")).unlink()
+    write_image(
+        picture := tmp_path / f"a{suffix}",
+        np.dstack([PIXELS, MASK]) if suffix == ".png" else PIXELS,
+    )
+    before = picture.read_bytes()
+    gabor_ica("capture", picture, "-o", tmp_path, "--label", "bolt", "--box", "1,1,9,9")
+    assert picture.read_bytes() == before and len([*tmp_path.iterdir()]) == 2
+    assert [label for label, *_ in marks(read_pictures(tmp_path)[0])] == [LABEL, "bolt"]
 
 
 def test_a_live_topic(gabor_ica, frames, tmp_path, monkeypatch):

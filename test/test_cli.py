@@ -4,13 +4,15 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 from labelled import small_library
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.cli import console
-from gabor_ica_detector.cli.main import COMMANDS
+from gabor_ica_detector.cli.main import COMMANDS, parse
+from gabor_ica_detector.evaluation.inspecting import facts
 from gabor_ica_detector.formats.images import read_image
 
 
@@ -54,11 +56,19 @@ def test_teach_takes_a_file_of_settings_and_keeps_what_it_replaces(
         ("teach objects -o parts.gica --config notes.txt", "notes.txt: unknown setting 'efort'"),
         ("teach objects -o parts.gica --background empty", "empty"),
         ("teach objects -o notes.txt", "notes.txt exists and is not a library"),
+        ("teach objects -o photos.zip --effort 0.02", "photos.zip exists and is not a library"),
         ("teach objects -o empty", "cannot write empty"),
         ("teach objects -o new.gica --add", "new.gica: No such file"),
         ("teach -o parts.gica --remove gaer", "did you mean 'gear'"),
         ("teach -o parts.gica", "needs a SOURCE"),
         ("teach objects", "-o"),
+        ("detcet parts.gica objects/gear", "did you mean 'detect'"),
+        ("detect parts.gica objects/gear --min_score=0.1", "did you mean '--min-score'"),
+        ("teach clip.mp4 -o parts.gica", "gabor-ica capture"),
+        ("detect parts.gica objects/gear --labels gear,board", "give each name on its own"),
+        ("detect parts.gica objects/gear -o empty", "empty exists: this output is a bag"),
+        ("detect parts.gica objects", "give what it holds, as objects/board"),
+        ("inspect parts.gica objects", "too many arguments: objects"),
         ("detect notes.txt objects/gear", "notes.txt is damaged or is not a library"),
         ("detect parts.gica nowhere.png -o out.json", "nowhere.png: No such file"),
         ("detect parts.gica empty", "empty has no pictures"),
@@ -83,6 +93,7 @@ def test_bad_input_gets_one_line_and_harms_nothing(
     monkeypatch.chdir(tmp_path)
     shutil.copy(library_path, tmp_path)
     shutil.copytree(objects_folder, "objects")
+    shutil.make_archive("photos", "zip", "objects/gear")
     (tmp_path / "empty").mkdir()
     (tmp_path / "broken/nut").mkdir(parents=True)
     for name in ("broken/nut/a.png", "notes.txt", "clip.mp4"):
@@ -123,6 +134,16 @@ def test_inspect_draws_what_was_learned(gabor_ica, library_path, tmp_path):
     for subject in ("views-of-gear", "filters", "points", "components"):
         assert read_image(next(path for path in pictures if subject in path.name)).std() > 5
     assert (tmp_path / "page.html").read_text().count("<img") == len(pictures)
+
+
+def test_inspect_tells_a_setting_that_was_set_to_zero():
+    library = small_library()
+    text = " ".join(facts(replace(library, settings=replace(library.settings, max_angle=0))))
+    assert "max_angle=0" in text and "min_size" not in text
+
+
+def test_a_list_of_numbers_may_start_with_a_minus():
+    assert parse(["detect", "a", "b", "--table-plane", "-.2,0,1,-1"]).table_plane == "-.2,0,1,-1"
 
 
 def test_a_label_stays_text_in_file_names_and_pages(gabor_ica, tmp_path, monkeypatch):

@@ -7,16 +7,21 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from labelled import write_coco
 from recorded import CAMERA, DELAY, FOCAL, RANGE, ROS1, ROS2, camera, stamp, write_bag
 from rosbags.highlevel import AnyReader
 
 from gabor_ica_detector.evaluation.runner.jobs import Jobs, run_tasks
+from gabor_ica_detector.evaluation.runner.running import Run
+from gabor_ica_detector.evaluation.runner.setup import Setup
 from gabor_ica_detector.formats.atomic import atomic_output
 from gabor_ica_detector.formats.images import read_image, write_image
 from gabor_ica_detector.formats.video import Video, video_writer
+from gabor_ica_detector.model.types import no_progress
 from gabor_ica_detector.stream.messages import read_detections, stamp_of
 
 
@@ -53,6 +58,30 @@ def test_pictures_of_one_name_are_all_drawn(gabor_ica, library_path, objects_fol
         == 0
     )
     assert len([*tmp_path.rglob("*.png")]) == 3
+
+
+def test_videos_of_one_name_are_all_drawn(gabor_ica, library_path, frames, tmp_path):
+    for name in ("clip.mp4", "clip.avi"):
+        with video_writer(tmp_path / name) as write:
+            write(frames[0].pixels, 0)
+    assert gabor_ica("detect", library_path, tmp_path, "--draw", tmp_path / "out").status == 0
+    assert len(os.listdir(tmp_path / "out")) == 2
+
+
+def test_no_picture_of_a_coco_file_is_drawn_over_by_its_namesake(
+    gabor_ica, library_path, frames, tmp_path
+):
+    labels = write_coco(tmp_path, frames[:2], ["left/0.png", "right/0.png"])
+    done = gabor_ica("detect", library_path, labels, "--draw", tmp_path / "right")
+    assert done.status == 2 and "drawn over" in done.err
+    assert np.array_equal(read_image(tmp_path / "right/0.png"), frames[1].pixels)
+
+
+def test_a_coco_file_needs_no_annotations_to_be_searched(gabor_ica, library_path, frames, tmp_path):
+    labels, results = write_coco(tmp_path, frames[:1]), tmp_path / "results.json"
+    labels.write_text(json.dumps({"images": json.loads(labels.read_text())["images"]}))
+    assert gabor_ica("detect", library_path, labels, "-o", results).status == 0
+    assert {one["image_id"] for one in json.loads(results.read_text())} == {100}
 
 
 @pytest.mark.parametrize(("storage", "encoding"), [("SQLITE3", "png"), ("ROS1", "bgr8")])
@@ -178,13 +207,26 @@ def test_jobs_give_the_same_and_one_bad_bag_loses_no_other(
     assert sorted(os.listdir("out")) == ["cut", "whole"]
 
 
+def test_a_worker_finds_relative_paths_and_reports_them_as_given(
+    library_path, frames, tmp_path, monkeypatch
+):
+    write_image(tmp_path / "frames/0.png", frames[0].pixels)
+    shutil.copy(library_path, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    setup = Setup.build("parts.gica", None, {}).for_workers()
+    monkeypatch.chdir(tmp_path / "frames")
+    assert [result.source for result in Run(setup, Path("frames"))] == ["frames/0.png"]
+
+
 def test_a_killed_worker_loses_only_its_own_input_and_leaves_nothing(tmp_path):
-    def die_while_writing():
+    def die_while_writing(progress):
         with atomic_output(tmp_path / "found.mp4"):
             os._exit(1)
 
-    tasks = [lambda: "first", die_while_writing, lambda: "last"]
-    results = run_tasks(tasks, Jobs(jobs=2), lambda *why: why, [tmp_path / "found.mp4"])
+    tasks = [lambda _: "first", die_while_writing, lambda _: "last"]
+    results = run_tasks(
+        tasks, Jobs(jobs=2), lambda *why: why, [tmp_path / "found.mp4"], no_progress
+    )
     assert list(results) == ["first", (1, "its worker was killed"), "last"]
     assert os.listdir(tmp_path) == []
 

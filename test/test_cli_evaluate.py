@@ -27,6 +27,12 @@ def test_figures_equal_those_of_pycocotools_on_the_results_of_detect(
     assert [figures["ap"], figures["ap50"]] == pytest.approx(run.stats[:2], abs=1e-9)
 
 
+def test_the_labels_in_a_folder_are_not_written_over(gabor_ica, library_path, frames, tmp_path):
+    before = (truth := write_coco(tmp_path, frames[:1])).read_bytes()
+    done = gabor_ica("evaluate", library_path, tmp_path, "--json", truth)
+    assert done.status == 2 and "overwritten" in done.err and truth.read_bytes() == before
+
+
 class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()

@@ -38,10 +38,11 @@ def test_exif_rotation_is_applied(tmp_path, suffix, orientation, turns):
 
 @pytest.mark.parametrize("bits", [10, 12, 16])
 @pytest.mark.parametrize("channels", [1, 3, 4])
-def test_sixteen_bit_pictures_keep_their_brightness(tmp_path, bits, channels):
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_sixteen_bit_pictures_keep_their_brightness(tmp_path, bits, channels, suffix):
     expected = np.dstack([PIXELS[..., 0]] * 3) if channels == 1 else PIXELS
     deep = np.dstack([expected.astype(np.uint16) << (bits - 8), np.full((32, 48), 65535, "u2")])
-    cv2.imwrite(str(path := tmp_path / "deep.png"), deep[..., :channels])
+    cv2.imwrite(str(path := tmp_path / f"deep{suffix}"), deep[..., :channels])
     assert np.array_equal(read_image(path), expected)
 
 

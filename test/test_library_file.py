@@ -59,6 +59,29 @@ def test_loading_decodes_no_picture(path, monkeypatch):
     assert (library.views[0].shape, library.views[0].size) == ((60, 80), 60)
 
 
+def test_saving_again_encodes_only_what_has_changed(path, monkeypatch):
+    loaded = Library.load(path)
+    changed = dataclasses.replace(loaded.views[0], image=255 - loaded.views[0].image)
+    encoded, encode = [], cv2.imencode
+    monkeypatch.setattr(cv2, "imencode", lambda *given: encoded.append(1) or encode(*given))
+    dataclasses.replace(loaded, views=(changed, *loaded.views)).save(path)
+    assert len(encoded) == 1 and np.array_equal(Library.load(path).views[0].image, changed.image)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [(lambda views: [], "no views"), (lambda views: [views[0] | {"picture_side": "x"}], "kind")],
+)
+def test_views_that_no_detector_could_use_are_refused(path, change, cause):
+    def changed(text):
+        manifest = json.loads(text)
+        return json.dumps(manifest | {"views": change(manifest["views"])})
+
+    rewrite(path, "manifest.json", changed)
+    with pytest.raises(LibraryError, match=cause):
+        Library.load(path)
+
+
 def test_a_large_library_outlives_the_replacing_of_its_file(path, monkeypatch):
     monkeypatch.setattr(library_file, "_IN_MEMORY_BYTES", 0)
     loaded = Library.load(path)

@@ -13,10 +13,13 @@ from labelled import write_coco
 from recorded import stamp
 
 from gabor_ica_detector.evaluation.comparing import RunComparer
-from gabor_ica_detector.evaluation.expected import pair_truth
+from gabor_ica_detector.evaluation.expected import pair_frames
 from gabor_ica_detector.evaluation.replay import assert_replay
 from gabor_ica_detector.evaluation.runner.results import Result
+from gabor_ica_detector.evaluation.runner.running import Run
+from gabor_ica_detector.evaluation.runner.setup import Setup
 from gabor_ica_detector.evaluation.tolerances import Tolerances
+from gabor_ica_detector.formats.captures import save_capture
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import InputError, SettingError
 
@@ -68,6 +71,33 @@ def test_ground_truth_is_compared_and_never_updated(replay, frames, tmp_path):
         "run-000004-differs.jpg",
     ]
     assert replay(truth, "--update").status == 2 and truth.read_bytes() == before
+
+
+def test_a_folder_of_captures_is_truth_for_each_of_its_bags_and_is_never_updated(
+    replay, frames, tmp_path
+):
+    for name, frame in (("run-000001", frames[1]), ("other-000002", frames[11])):
+        save_capture(tmp_path, name, frame.pixels, frame.annotations[:1])
+    before = sorted(os.listdir(tmp_path))
+    assert replay(tmp_path, "--update").status == 2 and sorted(os.listdir(tmp_path)) == before
+    assert "recall 100.0% (needs 95.0%); 1 of 1 labelled frames" in replay(tmp_path).out
+
+
+def test_a_folder_of_records_is_a_folder_for_one_bag_too(replay, tmp_path):
+    assert replay(f"{tmp_path}/golden/", "--update").status == 0
+    assert os.listdir(tmp_path / "golden") == ["run.jsonl"]
+
+
+def test_pictures_of_one_name_meet_their_own_truth(gabor_ica, library_path, frames, tmp_path):
+    labels = write_coco(tmp_path, [frames[0], frames[11]], ["left/0.png", "right/0.png"])
+    done = gabor_ica("replay", library_path, labels, "--expect", labels, "--truth-overlap", 0.7)
+    assert done.status == 0, done.out
+
+
+def test_pictures_do_not_pass_for_a_run_through_the_node(library_path, objects_folder):
+    setup = dataclasses.replace(Setup.build(library_path, None, {}), live=print)
+    with pytest.raises(InputError, match="--live plays only a bag or a video"):
+        Run(setup, objects_folder / "gear")
 
 
 def test_many_bags_have_a_record_each_and_a_bad_one_is_an_error(
@@ -147,6 +177,6 @@ def test_ids_may_be_renamed_but_not_swapped_and_positions_must_stay():
 )
 def test_labelled_pictures_find_their_frames(names, expected):
     results = [Result("run", [], [], number, stamp(number)) for number in range(3)]
-    assert [one.frame for one in pair_truth(names, results, 3, Path("truth"))] == expected
+    assert [one.frame for one in pair_frames(names, results, 3, Path("truth"))] == expected
     with pytest.raises(InputError, match="cannot be paired"):
-        pair_truth(["7.png"], results, 3, Path("truth"))
+        pair_frames(["7.png"], results, 3, Path("truth"))

@@ -111,6 +111,11 @@ def test_coco_that_does_not_fit_is_refused(tmp_path, changes, message):
         read_pictures(coco(tmp_path, **changes))
 
 
+def test_a_label_with_a_hidden_character_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"'nut\\x00' is not a label"):
+        read_pictures(labelme(tmp_path, [mark("polygon", CORNERS, "nut\0")]))
+
+
 def test_a_box_past_the_edge_is_kept_and_named(tmp_path, caplog):
     assert only(coco(tmp_path, bbox=[60, 5, 30, 10])).box == (60, 5, 90, 15)
     assert "vue é.PNG in" in caplog.text
@@ -144,6 +149,15 @@ def test_yolo_as_labelimg_writes_it(tmp_path, caplog):
 
 
 @pytest.mark.parametrize(
+    "text", ["1.0e+00 5.0e-01 5.0e-01 5.0e-01 5.0e-01", "# class x y w h\n1 0.5 0.5 0.5 0.5"]
+)
+def test_yolo_as_scripts_write_it(tmp_path, text):
+    yolo(tmp_path, text).unlink()
+    (tmp_path / "classes.txt").write_text("bolt\nnut\n")
+    assert (only(tmp_path).label, only(tmp_path).box) == ("nut", (20, 15, 60, 45))
+
+
+@pytest.mark.parametrize(
     ("line", "message"),
     [("5 .5 .5 .1 .1", "no class 5"), ("1 30 20 10 10", "shares"), ("1 0,5 0,5 0,1 0,1", "0,5")],
 )
@@ -159,6 +173,42 @@ def test_teaching_and_evaluation_take_different_parts(tmp_path, caplog, write):
     assert [p.name for p in read_pictures(tmp_path)] == ["train/vue é.PNG"]
     assert [p.name for p in read_pictures(tmp_path, split="val")] == ["valid/vue é.PNG"]
     assert "not 'valid'" in caplog.text
+
+
+def test_voc_parts_are_those_that_its_lists_name(tmp_path):
+    text = voc(tmp_path / "sample").read_bytes()
+    root = tmp_path / "VOC"
+    for folder in ("Annotations", "ImageSets/Main"):
+        (root / folder).mkdir(parents=True)
+    for name, part in (("a", "train"), ("b", "val")):
+        write_image(root / f"JPEGImages/{name}.jpg", PIXELS)
+        (root / f"Annotations/{name}.xml").write_bytes(text)
+        (root / f"ImageSets/Main/{part}.txt").write_text(f"{name}\n")
+    assert [p.name for p in read_pictures(root)] == ["JPEGImages/a.jpg"]
+    assert [p.name for p in read_pictures(root, split="val")] == ["JPEGImages/b.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("folders", "taught", "scored"),
+    [
+        (["Train/nut", "val/bolt"], ["nut"], ["bolt"]),
+        (["train/nut"], ["nut"], ["nut"]),
+        (["train"], ["train"], ["train"]),
+        (["car/side", "train/side"], ["car", "train"], ["car", "train"]),
+    ],
+)
+def test_a_part_of_a_data_set_is_no_label(tmp_path, folders, taught, scored):
+    for folder in folders:
+        write_image(tmp_path / folder / "a.png", PIXELS)
+    for split, labels in (("train", taught), ("val", scored)):
+        assert [p.annotations[0].label for p in read_pictures(tmp_path, split=split)] == labels
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".bmp"])
+def test_a_mask_of_any_type_is_no_view(tmp_path, suffix):
+    write_image(tmp_path / "nut/a.png", PIXELS)
+    write_image(tmp_path / f"nut/a_mask{suffix}", MASK)
+    assert np.array_equal(only(tmp_path).mask, MASK)
 
 
 def test_yolo_parts_are_chosen_by_purpose_or_by_path(tmp_path):
@@ -260,6 +310,8 @@ def test_folders_of_cut_outs_masks_and_crops(tmp_path, caplog):
     [
         ({}, "has no pictures"),
         ({"a.png": PIXELS}, "pictures but no labels"),
+        ({"train/a.png": PIXELS, "valid/b.png": PIXELS}, "train has pictures but no labels"),
+        ({"images/a.png": PIXELS}, "has a folder images, but no COCO, YOLO"),
         ({"x/a.png": PIXELS, "x/a_mask.png": MASK[:30]}, "a_mask.png is 80x30, but .* is 80x60"),
         ({"x/a.png": PIXELS, "x/a_mask.png": 0 * MASK}, "a_mask.png shows nothing"),
         ({"x/a.png": PIXELS, "x/b_mask.png": MASK}, "b_mask.png belongs to a picture"),

@@ -6,9 +6,9 @@ Without --box, a window opens in which to drag boxes and click anchors.
 from __future__ import annotations
 
 import argparse
-import itertools
 from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,18 @@ if TYPE_CHECKING:
 _FRAME = Option("--frame", tuple[int, ...], (), low=0)
 _EVERY = Option("--every", int, 15, low=1)
 _COUNT = Option("--count", int, 1, low=1)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """Which frames to take: those `wanted`, or else one in `every`, and at most `count`."""
+
+    wanted: set[int]
+    every: int
+    count: int | None
+
+    def takes(self, number: int) -> bool:
+        return number in self.wanted if self.wanted else number % self.every == 0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,9 +84,10 @@ def _given_marks(arguments: argparse.Namespace) -> list[Annotation]:
         raise SettingError("give one --label for all boxes, or one for each --box")
     if len(anchors) not in (0, len(boxes)):
         raise SettingError("give one --anchor for each --box, or none")
-    return list(
-        map(Annotation, labels, boxes, itertools.repeat(None), anchors or [None] * len(boxes))
-    )
+    return [
+        Annotation(labels[index], box, anchor=anchors[index] if anchors else None)
+        for index, box in enumerate(boxes)
+    ]
 
 
 def _numbers(flag: str, text: str, form: str) -> Any:
@@ -84,38 +97,42 @@ def _numbers(flag: str, text: str, form: str) -> Any:
     return values
 
 
+def _given_choice(arguments: argparse.Namespace) -> _Choice:
+    from gabor_ica_detector.formats.sources import is_recording
+
+    if not (arguments.source or arguments.box):  # The window follows a live camera until closed.
+        return _Choice(set(), 1, None)
+    wanted = {number for text in arguments.frame for number in _FRAME.convert(text)}
+    stills = arguments.source and not is_recording(arguments.source)
+    every = _EVERY.convert(arguments.every or (1 if stills else _EVERY.default))
+    if arguments.count:
+        return _Choice(wanted, every, _COUNT.convert(arguments.count))
+    once = arguments.box and not (wanted or arguments.every)
+    return _Choice(wanted, every, 1 if once else None)
+
+
 def _frames(
     arguments: argparse.Namespace, problems: list[str]
 ) -> Generator[tuple[str, Array], None, None]:
     """Yield the name and the pixels of each frame that was asked for."""
     from gabor_ica_detector.evaluation.runner.inputs import named_frames
-    from gabor_ica_detector.formats.bags.layout import is_bag
-    from gabor_ica_detector.formats.video import is_video
 
-    wanted = {number for text in arguments.frame for number in _FRAME.convert(text)}
-    stills = arguments.source and not (is_bag(arguments.source) or is_video(arguments.source))
-    each = stills or not (arguments.source or arguments.box)  # A live window shows every frame.
-    every = _EVERY.convert(arguments.every or (1 if each else _EVERY.default))
-    once = arguments.box and not (wanted or arguments.every)
-    count = _COUNT.convert(arguments.count) if arguments.count else 1 if once else None
-    count = count if arguments.source or arguments.box else None
-    if arguments.source:
-        frames = named_frames(arguments.source, arguments.topic, problems)
-    else:
-        frames = _live_frames(arguments.topic)
+    choice, source, topic = _given_choice(arguments), arguments.source, arguments.topic
     number, taken = -1, 0
-    with closing(frames):
+    with closing(
+        named_frames(source, topic, problems) if source else _live_frames(topic)
+    ) as frames:
         for number, (name, decode) in enumerate(frames):
-            if number in wanted if wanted else number % every == 0:
+            if choice.takes(number):
                 try:
                     yield name, decode()
                 except InputError as error:
                     problems.append(f"{name}: {error}")
                 taken += 1
-                if taken in (count, len(wanted)):
+                if taken in (choice.count, len(choice.wanted)):
                     return
-    if wanted:
-        problems.append(f"{arguments.source} has {number + 1} frames, so no frame {max(wanted)}")
+    if choice.wanted:
+        problems.append(f"{source} has {number + 1} frames, so no frame {max(choice.wanted)}")
 
 
 def _live_frames(topic: str) -> Generator[tuple[str, Callable[[], Array]], None, None]:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from gabor_ica_detector.formats.drawing import draw_anchor, draw_box, draw_caption, label_colour
-from gabor_ica_detector.formats.images import encode_image
+from gabor_ica_detector.formats.images import encode_image, in_colour
 from gabor_ica_detector.model.errors import DetectorError
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.types import Array, Point
@@ -112,7 +112,7 @@ class _Window:
             self._close()
             return
         self._name, pixels = frame
-        self._pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.ndim == 2 else pixels
+        self._pixels = in_colour(pixels)
         room = 0.9 * self._root.winfo_screenwidth(), 0.8 * self._root.winfo_screenheight()
         self._scale = min(1.0, room[0] / pixels.shape[1], room[1] / pixels.shape[0])
         self._root.title(f"gabor-ica capture: {self._name}")
@@ -150,10 +150,8 @@ class _Window:
         start, end, self._start = self._start, (event.x, event.y), None
         if start is None:
             return
-        corners = np.clip(np.array([start, end]) / self._scale, 0, self._pixels.shape[1::-1]).round(
-            1
-        )
-        (x0, y0), (x1, y1) = np.sort(corners, axis=0).tolist()
+        corners = np.clip(np.array([start, end]) / self._scale, 0, self._pixels.shape[1::-1])
+        (x0, y0), (x1, y1) = np.sort(corners.round(1), axis=0).tolist()
         label, status = self._label.get().strip(), _HELP
         if math.dist(start, end) < _CLICK:
             if self._marks:

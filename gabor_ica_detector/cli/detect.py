@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,13 +57,13 @@ def run(arguments: argparse.Namespace) -> int:
     searches = batch.plan(inputs, [p for p in arguments.output if p not in shared], arguments.draw)
     written = [*shared, *(path for search in searches for path in search.outputs)]
     check_outputs(written, [*inputs, arguments.library, arguments.params])
-    categories = outputs.coco_categories(setup.detector().library.labels, inputs if written else [])
+    _ = setup.detector  # A bad library or label is reported once, and not for each input.
 
     failed, frames = False, 0
     # Lines on a terminal show the progress themselves.
     printing = not (sys.stdout.isatty() and (arguments.output or arguments.draw))
     with ExitStack() as stack:
-        sinks = [stack.enter_context(outputs.file_sink(path, categories)) for path in shared]
+        sinks = [stack.enter_context(outputs.file_sink(path, setup, inputs)) for path in shared]
         progress = stack.enter_context(progress_bar(hidden=printing and sys.stdout.isatty()))
 
         def sink(result: Result) -> None:
@@ -74,7 +74,8 @@ def run(arguments: argparse.Namespace) -> int:
             for write in sinks:
                 write(result)
 
-        for report in batch.search_all(setup, searches, jobs, sink, progress):
+        reports = batch.search_all(setup, searches, jobs, sink, progress)
+        for report in stack.enter_context(closing(reports)):
             failed |= bool(report.problems)
             tell_report(report.notes, report.problems)
         if failed and not frames:

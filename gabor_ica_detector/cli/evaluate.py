@@ -27,13 +27,11 @@ def run(arguments: argparse.Namespace) -> None:
     from gabor_ica_detector.formats.atomic import write_file
 
     json_file = Path(arguments.json) if arguments.json not in (None, "-") else None
-    check_outputs(
-        [json_file, arguments.html], [arguments.library, arguments.truth, arguments.params]
-    )
-    setup = given_setup(arguments)
-    pictures = read_labels(arguments.truth)
+    setup, pictures = given_setup(arguments), read_labels(arguments.truth)
+    inputs = {arguments.library, arguments.truth, arguments.params}
+    check_outputs([json_file, arguments.html], inputs | {one.file for one in pictures.records})
     with progress_bar() as progress:
-        evaluation = evaluate(setup.detector(), pictures, progress)
+        evaluation = evaluate(setup.detector, pictures, progress)
 
     summary = json.dumps(evaluation.summary, indent=2)
     if json_file:

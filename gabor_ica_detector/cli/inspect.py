@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import html
 import itertools
 import re
 from pathlib import Path
@@ -40,11 +39,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     learned = describe_library(library)
     sheets = ((f"views of {label}", sheet) for label, sheet in view_sheets(library))
-    sections = [pages.table(rows), *(f"<p>{html.escape(line)}</p>" for line in lines)]
+    sections = [pages.table(rows), *map(pages.paragraph, lines)]
     with progress_bar() as progress:
         for number, (title, picture) in enumerate(itertools.chain(learned.items(), sheets), 1):
             if arguments.html:
-                sections.append(f"<h2>{html.escape(title)}</h2>")
+                sections.append(pages.heading(title))
                 sections.append(pages.figure(picture, "", lossless=number <= len(learned)))
             if arguments.draw:
                 name = re.sub(r"\W+", "-", title)[:50].strip("-")

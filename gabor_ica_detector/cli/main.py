@@ -9,15 +9,17 @@ from __future__ import annotations
 import argparse
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gabor_ica_detector import __version__
 from gabor_ica_detector.cli.console import ERROR, showing_warnings, tell
 from gabor_ica_detector.model.errors import DetectorError
+from gabor_ica_detector.model.options import unknown
 
 COMMANDS = {
     "teach": "learn objects from labelled pictures, and save a library",
@@ -33,6 +35,11 @@ COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **details: Any) -> None:
+        super().__init__(**details)
+        # Before Python 3.14, a list such as `-0.2,0,1,-0.8` would be taken for an option.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
     def error(self, message: str) -> NoReturn:
         self.exit(ERROR, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
@@ -70,10 +77,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """Read a command line, importing only the command that it names."""
     if argv and argv[0] in COMMANDS:
-        return command_parser(argv[0]).parse_intermixed_args(argv[1:])
+        return _parse_command(argv[0], argv[1:])
     parser = _Parser(
         prog="gabor-ica", description="Teach objects from a few views, and find them in frames."
     )
+    if argv and not argv[0].startswith("-"):
+        parser.error(unknown("command", argv[0], COMMANDS))
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -82,13 +91,17 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.error("the command must come first")
 
 
-def command_parser(name: str) -> argparse.ArgumentParser:
-    """Make the parser of one command."""
+def _parse_command(name: str, words: Sequence[str]) -> argparse.Namespace:
     command = import_module(f"gabor_ica_detector.cli.{name}")
     parser = _Parser(prog=f"gabor-ica {name}", description=command.__doc__)
     command.add_arguments(parser)
     parser.set_defaults(run=command.run)
-    return parser
+    arguments, others = parser.parse_known_intermixed_args(words)
+    if flags := [word.partition("=")[0] for word in others if word.startswith("-")]:
+        parser.error(unknown("option", flags[0], re.findall(r"--[\w-]+", parser.format_usage())))
+    if others:
+        parser.error(f"too many arguments: {' '.join(others)}")
+    return arguments
 
 
 if __name__ == "__main__":

@@ -5,19 +5,19 @@ from __future__ import annotations
 import argparse
 import os
 import typing
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gabor_ica_detector.evaluation.runner.jobs import Jobs
 from gabor_ica_detector.evaluation.runner.topics import Topics
 from gabor_ica_detector.model.errors import SettingError
-from gabor_ica_detector.model.options import Option, describe
+from gabor_ica_detector.model.options import Option, checked, describe
 from gabor_ica_detector.model.settings import DetectSettings
 from gabor_ica_detector.stream.settings import StreamSettings
 
 if TYPE_CHECKING:
-    from gabor_ica_detector.evaluation.runner.running import Setup
+    from gabor_ica_detector.evaluation.runner.setup import Setup
 
 
 def add_settings(
@@ -37,18 +37,10 @@ def add_settings(
         group.add_argument(flag(option), default=argparse.SUPPRESS, **details)
 
 
-def given_settings(
-    arguments: argparse.Namespace, owner: type, from_file: Mapping[str, Any] | None = None
-) -> dict[str, Any]:
-    """Return a file's settings, overridden by the checked ones of the command line."""
-    values = dict(from_file or {})
-    for option in describe(owner):
-        if hasattr(arguments, option.name):
-            value = option.convert(getattr(arguments, option.name))
-            if isinstance(value, dict) and values.get(option.name):
-                value = option.convert(values[option.name]) | value
-            values[option.name] = value
-    return values
+def given_settings(arguments: argparse.Namespace, *owners: type) -> dict[str, Any]:
+    """Return the checked values that the command line gives to the fields of `owners`."""
+    given = [option for owner in owners for option in describe(owner) if option.name in arguments]
+    return checked(given, {option.name: getattr(arguments, option.name) for option in given})
 
 
 def add_parameters(parser: argparse.ArgumentParser, stream: bool = True) -> None:
@@ -69,11 +61,9 @@ def add_parameters(parser: argparse.ArgumentParser, stream: bool = True) -> None
 
 def given_setup(arguments: argparse.Namespace) -> Setup:
     """Return the library, parameters and topics of a command that used `add_parameters`."""
-    from gabor_ica_detector.evaluation.runner.running import Setup
+    from gabor_ica_detector.evaluation.runner.setup import Setup
 
-    overrides: dict[str, Any] = {}
-    for owner in (DetectSettings, StreamSettings, Topics):
-        overrides |= given_settings(arguments, owner)
+    overrides = given_settings(arguments, DetectSettings, StreamSettings, Topics)
     return Setup.build(arguments.library, arguments.params, overrides)
 
 
@@ -84,7 +74,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     used = {os.path.realpath(path) for path in inputs if path}
     for path in filter(None, outputs):
         if os.path.realpath(path) in used:
-            raise SettingError(f"{path} is named twice, and would be overwritten")
+            raise SettingError(f"{path} is an input or another output, and would be overwritten")
         used.add(os.path.realpath(path))
         check_writable(path)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 from gabor_ica_detector.cli.console import ERROR, progress_bar, show, tell_report
@@ -18,9 +18,8 @@ from gabor_ica_detector.cli.options import (
     given_settings,
     given_setup,
 )
-from gabor_ica_detector.evaluation.runner.jobs import Jobs, run_tasks
+from gabor_ica_detector.evaluation.runner.jobs import Jobs
 from gabor_ica_detector.evaluation.tolerances import Tolerances
-from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.model.options import build
 
 
@@ -31,7 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--expect",
         required=True,
-        type=Path,
         metavar="GOLDEN",
         help="a recorded run or labelled frames; for several bags, a folder or a path with {name}",
     )
@@ -45,17 +43,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from gabor_ica_detector.evaluation.replay import Replay
-    from gabor_ica_detector.evaluation.runner.batch import distinct_names, part_of
+    from gabor_ica_detector.evaluation.expected import expected_path
+    from gabor_ica_detector.evaluation.replay import Replay, replay_all
     from gabor_ica_detector.evaluation.runner.inputs import find_inputs
-    from gabor_ica_detector.evaluation.verdict import Verdict, junit
+    from gabor_ica_detector.evaluation.runner.names import distinct_names
+    from gabor_ica_detector.evaluation.verdict import junit
     from gabor_ica_detector.formats.atomic import write_file
 
     setup, jobs = given_setup(arguments), build(Jobs, given_settings(arguments, Jobs))
     tolerances = build(Tolerances, given_settings(arguments, Tolerances))
     inputs = find_inputs(arguments.inputs)
-    names = distinct_names(inputs)
-    expects = [_expected(arguments, name, several=len(inputs) > 1) for name in names]
+    names, several = distinct_names(inputs), len(inputs) > 1
+    expects = [expected_path(arguments.expect, name, several) for name in names]
     check_outputs([arguments.junit], [*inputs, *expects, arguments.library, arguments.params])
     if arguments.live:
         from gabor_ica_detector.ros import require_ros
@@ -65,34 +64,14 @@ def run(arguments: argparse.Namespace) -> int:
 
         setup = dataclasses.replace(setup, live=LiveNode)
 
-    home, draw = Path() if jobs.here else Path.cwd(), arguments.draw
-    replays = [
-        Replay(
-            setup,
-            path,
-            expect,
-            tolerances,
-            arguments.update,
-            draw / name if draw and len(inputs) > 1 else draw,
-            home,
-        )
-        for path, expect, name in zip(inputs, expects, names, strict=True)
-    ]
+    replays = []
+    for path, expect, name in zip(inputs, expects, names, strict=True):
+        draw = arguments.draw / name if arguments.draw and several else arguments.draw
+        replays.append(Replay(setup, path, expect, tolerances, arguments.update, draw))
     verdicts = []
-    coming: Iterator[Verdict]
-    with progress_bar() as progress:
-        if jobs.here:
-            coming = (one(part_of(progress, n, len(replays))) for n, one in enumerate(replays))
-        else:
-            coming = run_tasks(
-                replays,
-                jobs,
-                lambda n, why: Verdict(str(inputs[n]), problems=[f"{inputs[n]}: {why}"]),
-                expects if arguments.update else [],
-            )
+    with progress_bar() as progress, closing(replay_all(replays, jobs, progress)) as coming:
         for verdict in coming:
             verdicts.append(verdict)
-            progress(verdict.source, len(verdicts) / len(replays))
             show("\n".join(verdict.lines()))
             tell_report(verdict.notes, verdict.problems)
     if arguments.junit:
@@ -100,17 +79,3 @@ def run(arguments: argparse.Namespace) -> int:
     if any(verdict.problems for verdict in verdicts):
         return ERROR
     return 0 if all(verdict.passed for verdict in verdicts) else 1
-
-
-def _expected(arguments: argparse.Namespace, name: str, several: bool) -> Path:
-    from gabor_ica_detector.evaluation.runner.batch import NAME, named
-
-    expect: Path = arguments.expect
-    if NAME in str(expect):
-        return named(expect, name)
-    if several and (expect.is_file() or (expect.suffix and not expect.is_dir())):
-        raise SettingError(f"{expect} is one file: for several bags give a folder, or use {NAME}")
-    inside = expect / f"{name}.jsonl"
-    return (
-        inside if several or inside.exists() or (arguments.update and expect.is_dir()) else expect
-    )

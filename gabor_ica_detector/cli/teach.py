@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import zipfile
 from pathlib import Path
 from typing import Any
 
 from gabor_ica_detector.cli.console import progress_bar, tell
 from gabor_ica_detector.cli.options import add_settings, given_settings
 from gabor_ica_detector.model.errors import LibraryError, SettingError
-from gabor_ica_detector.model.options import build
+from gabor_ica_detector.model.options import build, checked, describe, overridden
 from gabor_ica_detector.model.settings import TeachSettings
 
 
@@ -36,15 +35,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import gabor_ica_detector as gid
     from gabor_ica_detector.formats.atomic import check_writable
+    from gabor_ica_detector.formats.library import is_library
 
     output: Path = arguments.output
     base = arguments.base or (output if arguments.add or arguments.remove else None)
     if not (arguments.source or base):
-        raise SettingError("teach needs a SOURCE of pictures, or --remove LABEL")
-    settings = given_settings(arguments, TeachSettings, _read_config(arguments.config))
+        raise SettingError(
+            "teach needs a SOURCE of pictures, or --add or --remove to edit a library"
+        )
+    settings = overridden(_read_config(arguments.config), given_settings(arguments, TeachSettings))
     build(TeachSettings, settings)
     check_writable(output, LibraryError)
-    if output.exists() and output.stat().st_size and not _looks_like_library(output):
+    if output.exists() and output.stat().st_size and not is_library(output):
         raise LibraryError(f"{output} exists and is not a library: choose another name")
 
     with progress_bar() as progress:
@@ -61,11 +63,8 @@ def run(arguments: argparse.Namespace) -> None:
     for note in library.notes:
         tell(f"note: {note}")
     kept = f"; the library that was there is now {previous}" if previous else ""
-    tell(f"saved {output}: {len(library.views)} views of {', '.join(library.labels)}{kept}")
-
-
-def _looks_like_library(path: Path) -> bool:
-    return path.suffix == ".gica" or zipfile.is_zipfile(path)
+    views = f"{len(library.views)} view{'s' * (len(library.views) != 1)}"
+    tell(f"saved {output}: {views} of {', '.join(library.labels)}{kept}")
 
 
 def _read_config(path: Path | None) -> dict[str, Any]:
@@ -84,7 +83,6 @@ def _read_config(path: Path | None) -> dict[str, Any]:
             for plugin in [name for name in options if isinstance(options[name], dict)]:
                 options |= {f"{plugin}.{name}": item for name, item in options.pop(plugin).items()}
     try:
-        build(TeachSettings, values)
+        return checked(describe(TeachSettings), values)
     except SettingError as error:
         raise SettingError(f"{path}: {error}") from error
-    return values

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gabor_ica_detector.evaluation.pairing import FALSE_ALARM, overlaps
+from gabor_ica_detector.evaluation.mistakes import FalseAlarm, Miss, false_alarms, misses
 from gabor_ica_detector.evaluation.scoring import Outcome, Ranking, pool, rank
-from gabor_ica_detector.formats.annotations.records import warn
 from gabor_ica_detector.formats.sources import Pictures, read_pictures
-from gabor_ica_detector.model.detection import Detection
-from gabor_ica_detector.model.picture import Annotation
+from gabor_ica_detector.formats.text import warn
+from gabor_ica_detector.matching.boxes import areas
 from gabor_ica_detector.model.settings import DetectSettings
+from gabor_ica_detector.model.types import Progress, no_progress
 
 if TYPE_CHECKING:
     from gabor_ica_detector.detector import Detector
-    from gabor_ica_detector.model.types import Progress
 
 LOWEST_SCORE = 0.01
 """AP needs the unsure detections too."""
@@ -40,14 +38,6 @@ COLUMNS = {
 }
 
 
-class Mistake(NamedTuple):
-    """A missed object or a false alarm, and what else is in its place, if anything."""
-
-    frame: int
-    truth: Annotation | None
-    found: Detection | None
-
-
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     """The outcome of each picture, and the figures that follow from them."""
@@ -56,14 +46,10 @@ class Evaluation:
     outcomes: Sequence[Outcome]
     settings: DetectSettings
 
-    def threshold(self, label: str) -> float:
-        """Return the lowest score that the detector reports for a label."""
-        return self.settings.label_min_scores.get(label, self.settings.min_score)
-
     @cached_property
     def rankings(self) -> dict[str, Ranking]:
         """The detections of each label."""
-        return rank(self.outcomes, self.threshold)
+        return rank(self.outcomes, self.settings.min_score_of)
 
     @cached_property
     def pooled(self) -> Ranking:
@@ -116,40 +102,20 @@ class Evaluation:
         return lines
 
     @cached_property
-    def misses(self) -> list[Mistake]:
-        """Objects that were not reported, largest first, with the surest detection there."""
-        misses = []
-        for frame, outcome in enumerate(self.outcomes):
-            reported = [found.score >= self.threshold(found.label) for found in outcome.found]
-            hit = set(outcome.matches[0][np.array(reported, bool)].tolist())
-            # A detection that is another object's hit explains no miss.
-            spare = [
-                found
-                for found, other, shown in zip(
-                    outcome.found, outcome.matches[0], reported, strict=True
-                )
-                if other < 0 or not shown
-            ]
-            for index, note in enumerate(outcome.truth):
-                if index not in hit and not note.crowd:
-                    near = overlaps([note.box], [found.box for found in spare])[0] >= 0.5
-                    misses.append(
-                        Mistake(frame, note, spare[near.argmax()] if near.any() else None)
-                    )
-        return sorted(misses, key=lambda miss: -_area(miss))
+    def misses(self) -> list[Miss]:
+        """Objects that were not reported, largest first."""
+        threshold, frames = self.settings.min_score_of, enumerate(self.outcomes)
+        found = [miss for frame, outcome in frames for miss in misses(frame, outcome, threshold)]
+        return sorted(found, key=lambda miss: -float(areas(np.array(miss.truth.box))))
 
     @cached_property
-    def false_alarms(self) -> list[Mistake]:
-        """Wrong reports, surest first, with any object that they lie on."""
-        alarms = []
-        for frame, outcome in enumerate(self.outcomes):
-            boxes = [note.box for note in outcome.truth]
-            for found, index in zip(outcome.found, outcome.matches[0], strict=True):
-                if index == FALSE_ALARM and found.score >= self.threshold(found.label):
-                    overlap = overlaps([found.box], boxes)[0]
-                    under = outcome.truth[overlap.argmax()] if (overlap >= 0.5).any() else None
-                    alarms.append((found.score, Mistake(frame, under, found)))
-        return [alarm for _, alarm in sorted(alarms, key=lambda pair: -pair[0])]
+    def false_alarms(self) -> list[FalseAlarm]:
+        """Wrong reports, surest first."""
+        threshold, frames = self.settings.min_score_of, enumerate(self.outcomes)
+        found = [
+            one for frame, outcome in frames for one in false_alarms(frame, outcome, threshold)
+        ]
+        return sorted(found, key=lambda alarm: -alarm.found.score)
 
     @cached_property
     def confusions(self) -> Counter[tuple[str, str]]:
@@ -157,15 +123,14 @@ class Evaluation:
         return Counter(
             (truth.label, found.label)
             for _, truth, found in self.false_alarms
-            if truth and found and truth.label != found.label
+            if truth and truth.label != found.label
         )
 
 
 def evaluate(
-    detector: Detector, labels: str | Path | Pictures, progress: Progress | None = None
+    detector: Detector, pictures: Pictures, progress: Progress = no_progress
 ) -> Evaluation:
     """Run a detector on labelled pictures. Its `labels` setting also limits what is looked for."""
-    pictures = labels if isinstance(labels, Pictures) else read_labels(labels)
     settings = detector.settings
     lowest = min(LOWEST_SCORE, settings.min_score, *settings.label_min_scores.values())
     unsure = detector.with_settings(min_score=lowest, label_min_scores={})
@@ -175,13 +140,12 @@ def evaluate(
         found = unsure.detect(picture.pixels)
         seconds = time.perf_counter() - start
         truth = [
-            dataclasses.replace(note, mask=None)
+            replace(note, mask=None)
             for note in picture.annotations
             if not settings.labels or note.label in settings.labels
         ]
         outcomes.append(Outcome(picture.name, truth, found, seconds))
-        if progress:
-            progress("evaluating", (index + 1) / len(pictures))
+        progress("evaluating", (index + 1) / len(pictures))
     evaluation = Evaluation(pictures, outcomes, settings)
     untaught = [label for label in evaluation.rankings if label not in detector.library.labels]
     warn("labels that the library lacks count as missed", untaught)
@@ -190,11 +154,11 @@ def evaluate(
 
 def read_labels(path: str | Path) -> Pictures:
     """Read the pictures to evaluate on, in the order in which pycocotools breaks ties."""
-    entries = read_pictures(path, masks=False, split="val").entries
-    ids = [getattr(getattr(entry, "record", None), "id", None) for entry in entries]
-    if all(isinstance(one, int) for one in ids):
-        entries = [entries[index] for index in np.argsort(np.array(ids), kind="stable")]
-    return Pictures(entries)
+    pictures = read_pictures(path, masks=False, split="val")
+    ids = [record.id for record in pictures.records if isinstance(record.id, int)]
+    if len(ids) < len(pictures):
+        return pictures
+    return Pictures([pictures.entries[at] for at in sorted(range(len(ids)), key=ids.__getitem__)])
 
 
 def _figures(ranking: Ranking, parts: Sequence[Ranking]) -> dict[str, Any]:
@@ -214,8 +178,3 @@ def _figures(ranking: Ranking, parts: Sequence[Ranking]) -> dict[str, Any]:
 
 def _cell(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form).removesuffix("%")
-
-
-def _area(miss: Mistake) -> float:
-    x0, y0, x1, y1 = miss.truth.box if miss.truth else (0, 0, 0, 0)
-    return (x1 - x0) * (y1 - y0)

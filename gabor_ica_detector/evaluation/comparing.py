@@ -42,7 +42,8 @@ class RunComparer:
                     *self._move(old.positions.get(before), new.positions.get(after)),
                     *self._renaming(old.ids[before], new.ids[after]),
                 ]
-                lines += [f"{_name(old.detections[before])}: {', '.join(changes)}"] * bool(changes)
+                if changes:
+                    lines.append(f"{_name(old.detections[before])}: {', '.join(changes)}")
         lines += [f"lost {_name(one)}, score {one.score:.2f}" for one in lost.values()]
         return lines + [f"new {_name(one)}, score {one.score:.2f}" for one in gained.values()]
 

@@ -3,32 +3,67 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.evaluation.runner.inputs import typestore
+from gabor_ica_detector.evaluation.runner.inputs import is_coco
+from gabor_ica_detector.evaluation.runner.names import NAME, named
+from gabor_ica_detector.evaluation.runner.recordings import typestore
 from gabor_ica_detector.evaluation.runner.results import Result
 from gabor_ica_detector.formats.annotations.coco import read_coco
-from gabor_ica_detector.formats.annotations.scenes import Scene
+from gabor_ica_detector.formats.annotations.kinds import Kind, find_annotations, json_kind
 from gabor_ica_detector.formats.bags.layout import is_bag
-from gabor_ica_detector.formats.reading import read_json, read_text, reading
+from gabor_ica_detector.formats.reading import (
+    descendants,
+    first_line,
+    read_json,
+    read_text,
+    reading,
+)
 from gabor_ica_detector.formats.sources import read_pictures
-from gabor_ica_detector.model.errors import InputError
+from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.stream.messages import OUTPUTS, read_detections, stamp_of
 
+_CAPTURED = re.compile(r"(?:[0-9a-f]{8}-)?(.+)-\d{6}\.png")
+"""The name that `capture` gives to a frame, which holds the name of its recording."""
 _LAST_NUMBER = re.compile(r"(\d+)(?:[._](\d{9}))?\D*$")
+
+
+class Truth(NamedTuple):
+    """A labelled picture."""
+
+    name: str
+    objects: list[Annotation]
+
+
+def expected_path(written: str, name: str, several: bool) -> Path:
+    """Return what `--expect` stands for, for the input of this name."""
+    path = Path(written)
+    if NAME in written:
+        return named(path, name)
+    own = path / f"{name}.jsonl"
+    if path.is_dir():
+        holds_runs = own.exists() or not (
+            is_bag(path) or find_annotations(path, descendants(path))[0]
+        )
+    else:
+        holds_runs = not path.exists() and (written.endswith("/") or (several and not path.suffix))
+    if several and not holds_runs:
+        raise SettingError(
+            f"{path} is for one bag: for several, give a folder of recorded runs, or use {NAME}"
+        )
+    return own if holds_runs else path
 
 
 def is_recorded_run(path: Path) -> bool:
     """Tell whether a file holds the lines that `detect` prints, whatever its suffix."""
-    if not path.is_file():
-        return False
-    with reading(path, "text"), path.open(encoding="utf-8-sig", errors="replace") as file:
-        first = next((line for line in file if line.strip()), "")
-    return first.lstrip().startswith("{") and '"detections"' in first and '"images"' not in first
+    first = first_line(path) if path.is_file() else ""
+    return first.startswith("{") and '"detections":' in first and '"images":' not in first
 
 
 def read_run(path: Path) -> list[Result]:
@@ -43,18 +78,16 @@ def read_run(path: Path) -> list[Result]:
     return results
 
 
-def read_truth(path: Path) -> list[tuple[str, list[Annotation]]]:
-    """Return each labelled picture's name and objects. A COCO file needs no pictures."""
-    with reading(path, "ground truth"):
-        if path.suffix.lower() == ".json" and "images" in (document := read_json(path)):
-            records = read_coco(path, document, locate=False)
-        else:
-            entries = read_pictures(path, masks=False, split="val").entries
-            records = [entry.record for entry in entries if isinstance(entry, Scene)]
+def read_truth(path: Path) -> list[Truth]:
+    """Read labelled frames. A COCO file needs no pictures."""
+    if is_coco(path) and json_kind(document := read_json(path)) is Kind.COCO:
+        records = read_coco(path, document, locate=False)
+    else:
+        records = read_pictures(path, masks=False, split="val").records
     if not records:
         raise InputError(f"{path} has no labelled frames")
     return [
-        (
+        Truth(
             record.path.name,
             [Annotation(one.label, one.box, crowd=one.crowd) for one in record.shapes],
         )
@@ -62,30 +95,44 @@ def read_truth(path: Path) -> list[tuple[str, list[Annotation]]]:
     ]
 
 
-def pair_truth(
+def of_recording(truths: Sequence[Truth], name: str, file: Path) -> list[Truth]:
+    """Of frames that were captured from several recordings, keep those of one."""
+    origins = [match and match[1] for match in (_CAPTURED.fullmatch(one.name) for one in truths)]
+    recordings = sorted(set(filter(None, origins)))
+    if len(recordings) < 2:
+        return list(truths)
+    if name not in recordings:
+        raise InputError(f"{file} has frames of {', '.join(recordings)}, but none of {name}")
+    return [one for one, origin in zip(truths, origins, strict=True) if origin == name]
+
+
+def pair_pictures(names: Sequence[str], results: Sequence[Result]) -> list[Result | None]:
+    """Find the result for each labelled picture by its name. Namesakes are paired in order."""
+    waiting: dict[str, deque[Result]] = defaultdict(deque)
+    for result in results:
+        waiting[Path(result.source).name].append(result)
+    return [waiting[name].popleft() if waiting[name] else None for name in names]
+
+
+def pair_frames(
     names: Sequence[str], results: Sequence[Result], frames: int, file: Path
 ) -> list[Result | None]:
-    """Find the frame of each labelled picture, or None where that frame was not searched.
+    """Find each labelled picture's frame of a recording, or None where that was not searched.
 
-    Pictures are paired by name. For a recording, a name ends in the frame's stamp or its number,
-    or else there is one picture for each frame.
+    A name ends in the frame's number or its stamp, or else there is one picture for each frame.
     """
-    if results and results[0].stamp is None:
-        by_name = {Path(result.source).name: result for result in results}
-        return [by_name.get(name) for name in names]
     endings = [_LAST_NUMBER.search(Path(name).stem) for name in names]
-    numbers = [int(found[1] + (found[2] or "")) if found else -1 for found in endings]
+    numbers = [int(found[1] + (found[2] or "")) for found in endings if found]
+    numbered, one_each = len(set(numbers)) == len(names), len(names) == frames
     by_stamp = {result.stamp: result for result in results}
     by_frame = {result.frame: result for result in results}
-    if len(set(numbers)) == len(names) and min(numbers) >= 0:
-        if max(numbers) < frames:
-            return [by_frame.get(number) for number in numbers]
-        if len(names) == frames and not all(number in by_stamp for number in numbers):
-            return [by_frame.get(int(place)) for place in np.argsort(np.argsort(numbers))]
-        if any(number in by_stamp for number in numbers if number >= frames):
-            return [by_stamp.get(number) for number in numbers]
-    elif len(names) == frames:
-        return [by_frame.get(place) for place in range(frames)]
+    if numbered and max(numbers) < frames:
+        return [by_frame.get(number) for number in numbers]
+    if one_each and not (numbered and by_stamp.keys() >= set(numbers)):
+        places = np.argsort(np.argsort(numbers)).tolist() if numbered else range(frames)
+        return [by_frame.get(place) for place in places]
+    if numbered and any(number in by_stamp for number in numbers if number >= frames):
+        return [by_stamp.get(number) for number in numbers]
     raise InputError(
         f"{file}: its {len(names)} pictures cannot be paired with {frames} frames; end each name "
         "with its frame's number, from 0, or its stamp in nanoseconds"

@@ -9,6 +9,7 @@ import numpy as np
 
 from gabor_ica_detector.formats.drawing import draw_anchor, draw_box, draw_caption
 from gabor_ica_detector.model.library import LibraryContents
+from gabor_ica_detector.model.settings import TeachSettings
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 
@@ -31,7 +32,9 @@ def label_table(library: LibraryContents) -> list[list[str]]:
 
 def facts(library: LibraryContents) -> list[str]:
     """Return lines on how the library was made."""
-    values = {name: value for name, value in vars(library.settings).items() if value}
+    # A setting that is 0 or empty by default says nothing until it is set.
+    usual = vars(TeachSettings())
+    values = {name: value for name, value in vars(library.settings).items() if value or usual[name]}
     values |= values.pop("options", {})
     settings = [f"{name}={value}" for name, value in values.items()]
     plugins = [f"{name} ({package})" for name, package in library.packages.items()]
@@ -63,8 +66,8 @@ def _pair(view: View) -> Array:
     scale = (_TILE - 4) / max(view.mask.shape)
     width, height = (max(1, round(scale * side)) for side in view.mask.shape[::-1])
     image, mask = (
-        cv2.resize(a, (width, height), interpolation=cv2.INTER_AREA)
-        for a in (view.image, view.mask)
+        cv2.resize(layer, (width, height), interpolation=cv2.INTER_AREA)
+        for layer in (view.image, view.mask)
     )
     squares = np.add.outer(np.arange(height) // 8, np.arange(width) // 8) % 2
     cut_out = np.where(mask[..., None] > 127, image, (170 + 50 * squares)[..., None])

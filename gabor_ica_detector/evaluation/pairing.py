@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import areas, intersections
+from gabor_ica_detector.matching import boxes
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.types import Array, Box
@@ -15,12 +16,14 @@ FALSE_ALARM = -1
 IGNORED = -2
 
 
-def overlaps(boxes: Sequence[Box], others: Sequence[Box], crowd: Sequence[bool] = ()) -> Array:
-    """Return intersection over union, (boxes, others). For a crowd it is over the box alone."""
-    first, second = np.reshape(boxes, (-1, 4)), np.reshape(others, (-1, 4))
-    common, area = intersections(first, second), areas(first)[:, None]
-    union = np.where(crowd or False, area, area + areas(second) - common)
-    return common / np.maximum(union, 1e-12)
+def overlaps(found: Sequence[Box], others: Sequence[Box], crowd: Sequence[bool] = ()) -> Array:
+    """Return intersection over union, (found, others). For a crowd it is over the box alone."""
+    first, second = np.reshape(found, (-1, 4)), np.reshape(others, (-1, 4))
+    overlap = boxes.overlaps(first, second)
+    if any(crowd):
+        inside = boxes.intersections(first, second) / boxes.areas(first)[:, None].clip(1e-9)
+        return np.where(crowd, inside, overlap)
+    return overlap
 
 
 def match(
@@ -34,14 +37,19 @@ def match(
     result = np.full((len(levels), len(found)), FALSE_ALARM)
     crowd = [note.crowd for note in truth]
     overlap = overlaps([one.box for one in found], [note.box for note in truth], crowd)
-    for row, level in enumerate(levels):
+    # In order of the detections, and for each with its crowds first and its best box last.
+    pairs = sorted(
+        (index, not crowd[other], float(overlap[index, other]), other)
+        for index, other in np.argwhere(overlap >= min(levels)).tolist()
+        if found[index].label == truth[other].label
+    )
+    for row, level in zip(result, levels, strict=True):
         taken = set()
-        for index in np.flatnonzero((overlap >= level).any(axis=1)).tolist():
-            near = np.flatnonzero(overlap[index] >= level).tolist()
-            near = [n for n in near if truth[n].label == found[index].label and n not in taken]
-            if free := [(overlap[index, n], n) for n in near if not crowd[n]]:
-                result[row, index] = best = max(free)[1]
-                taken.add(best)
-            elif near:
-                result[row, index] = IGNORED
+        for index, near in itertools.groupby(pairs, key=lambda pair: pair[0]):
+            free = [other for *_, shared, other in near if shared >= level and other not in taken]
+            if free and crowd[free[-1]]:
+                row[index] = IGNORED
+            elif free:
+                row[index] = free[-1]
+                taken.add(free[-1])
     return result

@@ -5,17 +5,20 @@ from __future__ import annotations
 import dataclasses
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gabor_ica_detector.evaluation import expected
 from gabor_ica_detector.evaluation.comparing import RunComparer, TruthComparer
-from gabor_ica_detector.evaluation.expected import is_recorded_run, pair_truth, read_run, read_truth
-from gabor_ica_detector.evaluation.runner.inputs import input_name
+from gabor_ica_detector.evaluation.runner.inputs import Stills
+from gabor_ica_detector.evaluation.runner.jobs import Jobs, run_tasks
+from gabor_ica_detector.evaluation.runner.names import input_name
 from gabor_ica_detector.evaluation.runner.outputs import annotated, lines_sink, picture_path
 from gabor_ica_detector.evaluation.runner.results import Result
-from gabor_ica_detector.evaluation.runner.running import Run, Setup
+from gabor_ica_detector.evaluation.runner.running import Run
+from gabor_ica_detector.evaluation.runner.setup import Setup
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.evaluation.verdict import Verdict
 from gabor_ica_detector.formats.bags.layout import is_bag
@@ -23,7 +26,7 @@ from gabor_ica_detector.formats.drawing import draw_box
 from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.model.errors import DetectorError, InputError
 from gabor_ica_detector.model.options import build
-from gabor_ica_detector.model.types import Box, Progress
+from gabor_ica_detector.model.types import Box, Progress, no_progress
 
 MAX_DRAWN = 50
 """The most differing frames of one input that are written as pictures."""
@@ -43,18 +46,33 @@ def assert_replay(
 ) -> None:
     """Do what `gabor-ica replay` does, and raise AssertionError with the frames that differ.
 
-    `settings` are the command's other options, such as `min_score=0.6` or `min_overlap=0.8`.
+    `settings` are its settings and tolerances, such as `min_score=0.6` or `min_overlap=0.8`.
     Input that cannot be read raises DetectorError.
     """
     __tracebackhide__ = True  # pytest then points at the caller
     limits = {name: settings.pop(name) for name in settings.keys() & vars(Tolerances())}
     setup = Setup.build(library, params, settings)
     pictures = Path(draw) if draw else None
-    verdict = Replay(setup, Path(bag), Path(expect), build(Tolerances, limits), update, pictures)()
+    golden = expected.expected_path(str(expect), input_name(Path(bag)), several=False)
+    verdict = Replay(setup, Path(bag), golden, build(Tolerances, limits), update, pictures)()
     if verdict.problems:
         raise InputError("; ".join(verdict.problems))
     if not verdict.passed:
         raise AssertionError("\n".join(verdict.lines()))
+
+
+def replay_all(
+    replays: Sequence[Replay], jobs: Jobs, progress: Progress
+) -> Generator[Verdict, None, None]:
+    """Yield the verdicts in order."""
+    if not jobs.here:
+        replays = [dataclasses.replace(one, setup=one.setup.for_workers()) for one in replays]
+
+    def failed(index: int, reason: str) -> Verdict:
+        source = str(replays[index].source)
+        return Verdict(source, problems=[f"{source}: {reason}"])
+
+    return run_tasks(replays, jobs, failed, [one.expect for one in replays if one.update], progress)
 
 
 @dataclass(frozen=True)
@@ -67,44 +85,31 @@ class Replay:
     tolerances: Tolerances
     update: bool = False
     draw: Path | None = None
-    home: Path = Path()
-    """Where relative paths start: a cluster's worker has a working folder of its own."""
 
-    def __call__(self, progress: Progress | None = None) -> Verdict:
+    def __call__(self, progress: Progress = no_progress) -> Verdict:
         verdict, start = Verdict(str(self.source)), time.perf_counter()
-        expect = self.home / self.expect
+        expect = self.setup.home / self.expect
         try:
-            if self.update:
-                self._record(expect, verdict, progress)
-            elif not expect.exists():
+            if not (self.update or expect.exists()):
                 raise InputError(f"{expect} does not exist: record it with --update")
-            elif is_bag(expect) or is_recorded_run(expect) or expect.suffix == ".jsonl":
-                self._compare_run(read_run(expect), verdict, progress)
+            run = Run(self.setup, self.source, progress)
+            if self.update:
+                self._record(run, expect, verdict)
+            elif is_bag(expect) or expected.is_recorded_run(expect) or expect.suffix == ".jsonl":
+                self._compare_run(run, expect, verdict)
             else:
-                self._compare_truth(expect, verdict, progress)
+                self._compare_truth(run, expect, verdict)
         except DetectorError as error:
             verdict.problems.append(str(error))
         verdict.seconds = time.perf_counter() - start
         return verdict
 
-    def _run(self) -> Run:
-        setup = dataclasses.replace(self.setup, library=self.home / self.setup.library)
-        return Run(setup, self.source, self.home)
-
-    def _results(self, run: Run, verdict: Verdict, progress: Progress | None) -> Iterator[Result]:
-        for result in run:
-            yield result
-            if progress:
-                progress(str(self.source), run.share)
-        verdict.problems += run.problems
-        verdict.notes += run.notes
-
-    def _record(self, expect: Path, verdict: Verdict, progress: Progress | None) -> None:
-        if expect.exists() and expect.stat().st_size and not is_recorded_run(expect):
+    def _record(self, run: Run, expect: Path, verdict: Verdict) -> None:
+        if expect.exists() and expect.stat().st_size and not expected.is_recorded_run(expect):
             raise InputError(f"{expect} is not a recorded run, so --update leaves it as it is")
         frames = found = 0
         with lines_sink(expect) as write:
-            for result in self._results(self._run(), verdict, progress):
+            for result in _results(run, verdict):
                 # Without its folder, the file is the same wherever it is recorded.
                 write(dataclasses.replace(result, source=Path(result.source).name))
                 frames, found = frames + 1, found + len(result.detections)
@@ -113,15 +118,13 @@ class Replay:
         verdict.passed = True
         verdict.summary = f"recorded {found} detections in {frames} frames as {self.expect}"
 
-    def _compare_run(
-        self, recorded: list[Result], verdict: Verdict, progress: Progress | None
-    ) -> None:
+    def _compare_run(self, run: Run, expect: Path, verdict: Verdict) -> None:
         # A looped bag repeats its stamps.
         waiting: dict[int | str, deque[Result]] = defaultdict(deque)
-        for old in recorded:
+        for old in expected.read_run(expect):
             waiting[_key(old)].append(old)
         comparer, frames, unpaired = RunComparer(self.tolerances), 0, 0
-        for new in self._results(self._run(), verdict, progress):
+        for new in _results(run, verdict):
             frames += 1
             if not waiting[_key(new)]:
                 unpaired += 1
@@ -139,38 +142,49 @@ class Replay:
         verdict.passed = not (unpaired or absent) and differing <= allowed
         verdict.summary = f"{differing} of {frames} frames differ from {self.expect}"
 
-    def _compare_truth(self, expect: Path, verdict: Verdict, progress: Progress | None) -> None:
-        names, truths = zip(*read_truth(expect), strict=True)
-        run = self._run()
-        results = [one.without_pixels() for one in self._results(run, verdict, progress)]
-        paired = pair_truth(names, results, run.frames, expect)
+    def _compare_truth(self, run: Run, expect: Path, verdict: Verdict) -> None:
+        truths, stills = expected.read_truth(expect), isinstance(run.input, Stills)
+        if not stills:
+            truths = expected.of_recording(truths, input_name(self.source), expect)
+        names = [truth.name for truth in truths]
+        results = [result.without_pixels() for result in _results(run, verdict)]
+        if stills:
+            paired = expected.pair_pictures(names, results)
+        else:
+            paired = expected.pair_frames(names, results, run.frames, expect)
         comparer, wanted = TruthComparer(self.tolerances), self.setup.parameters.detect.labels
-        to_draw: dict[str, list[Box]] = {}
-        for name, truth, new in zip(names, truths, paired, strict=True):
-            truth = [note for note in truth if not wanted or note.label in wanted]
+        to_draw: dict[tuple[str, int | None], list[Box]] = {}
+        for (name, objects), new in zip(truths, paired, strict=True):
+            truth = [note for note in objects if not wanted or note.label in wanted]
             if new is None:
                 verdict.differences.append((name, ["was not searched"]))
             elif lines := comparer.differences(truth, new):
                 verdict.differences.append((_title(new), lines))
                 if len(to_draw) < MAX_DRAWN:
-                    to_draw[_title(new)] = [note.box for note in truth]
+                    to_draw[new.source, new.frame] = [note.box for note in truth]
         good, figures = comparer.verdict()
         verdict.passed = good and None not in paired
         verdict.summary = (
             f"{figures}; {len(verdict.differences)} of {len(names)} labelled frames differ"
         )
         if self.draw and to_draw:  # The pairing was known only after the pixels were gone.
-            for new in self._run():
-                if _title(new) in to_draw:
-                    self._draw(new, to_draw[_title(new)])
+            for new in Run(self.setup, self.source):
+                if (new.source, new.frame) in to_draw:
+                    self._draw(new, to_draw[new.source, new.frame])
 
-    def _draw(self, result: Result, expected: Sequence[Box]) -> None:
+    def _draw(self, result: Result, boxes: Sequence[Box]) -> None:
         if self.draw:
             picture = annotated(result)
-            for box in expected:
+            for box in boxes:
                 draw_box(picture, box, _EXPECTED_COLOUR, thin=True)
-            path = picture_path(self.home / self.draw, input_name(self.source), result)
+            path = picture_path(self.setup.home / self.draw, input_name(self.source), result)
             write_image(path.with_stem(f"{path.stem}-differs"), picture)
+
+
+def _results(run: Run, verdict: Verdict) -> Iterator[Result]:
+    yield from run
+    verdict.problems += run.problems
+    verdict.notes += run.notes
 
 
 def _key(result: Result) -> int | str:

@@ -4,136 +4,99 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from html import escape
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
-from gabor_ica_detector.evaluation.accuracy import Evaluation, Mistake
-from gabor_ica_detector.evaluation.scoring import RECALLS
+from gabor_ica_detector.evaluation.accuracy import Evaluation
+from gabor_ica_detector.evaluation.mistakes import FalseAlarm, Miss
+from gabor_ica_detector.evaluation.scoring import OVERLAPS, RECALLS, Ranking
+from gabor_ica_detector.formats import pages
 from gabor_ica_detector.formats.drawing import draw_box
-from gabor_ica_detector.formats.pages import figure, page, table
 from gabor_ica_detector.model.types import Array
+
+Mistake = TypeVar("Mistake", Miss, FalseAlarm)
 
 SHOWN = 24
 """The most misses, and the most false alarms, that the page shows."""
 
 _TILE = 224
 _TRUE, _FOUND = (80, 220, 60), (200, 60, 255)
-_BLUE, _ORANGE = "#2a6fdb", "#d9730d"
 
 
 def report(evaluation: Evaluation, title: str) -> str:
     """Return the page."""
-    legend = "<p>The labelled box is green, and the detection is pink.</p>"
-    sections = [
-        table(evaluation.table(), total=True),
-        *(f"<p>{escape(line)}</p>" for line in evaluation.remarks()),
-        "<h2>Curves</h2>",
-        _curves(evaluation),
-        "<h2>Confusions</h2>",
-        _confusions(evaluation),
+    misses, alarms = evaluation.misses, evaluation.false_alarms
+    by_label = [
+        _label_chart(label, one) for label, one in evaluation.rankings.items() if one.objects
     ]
-    for heading, order, mistakes, caption in (
-        ("Misses", "largest", evaluation.misses, _miss_caption),
-        ("False alarms", "surest", evaluation.false_alarms, _alarm_caption),
-    ):
-        shown = _varied(mistakes, by_truth=caption is _miss_caption)
-        sections.append(f"<h2>{heading}</h2>")
-        if not shown:
-            sections.append("<p>None.</p>")
-            continue
-        sections.append(
-            f"<p>{len(shown)} of {len(mistakes)}: the {order} of each label.</p>{legend}"
-        )
-        tiles = [
-            figure(_tile(evaluation, one), caption(one), evaluation.outcomes[one.frame].name)
-            for one in shown
-        ]
-        sections.append(f'<div class="tiles">{"".join(tiles)}</div>')
-    return page(title, sections)
+    sections = [
+        pages.table(evaluation.table(), total=True),
+        *map(pages.paragraph, evaluation.remarks()),
+        pages.heading("Curves"),
+        pages.tiles([_threshold_chart(evaluation.pooled), *by_label]),
+        pages.heading("Confusions"),
+        _confusions(evaluation),
+        pages.heading("Misses"),
+        _gallery(evaluation, misses, [miss.truth.label for miss in misses], "largest"),
+        pages.heading("False alarms"),
+        _gallery(evaluation, alarms, [alarm.found.label for alarm in alarms], "surest"),
+    ]
+    return pages.page(title, sections)
 
 
-def _curves(evaluation: Evaluation) -> str:
-    pooled, thresholds = evaluation.pooled, np.linspace(0.01, 1, 100)
+def _threshold_chart(pooled: Ranking) -> str:
+    thresholds = np.linspace(0.01, 1, 100)
     hits, alarms = np.transpose([pooled.counts(pooled.scores >= one) for one in thresholds])
     any_found = hits + alarms > 0
     precision = thresholds[any_found], hits[any_found] / (hits + alarms)[any_found]
     recall = thresholds, hits / max(pooled.objects, 1)
-    charts = [
-        _chart("all labels", "min_score", {"precision": precision, "recall": recall}),
-        *(
-            _chart(
-                label,
-                "recall",
-                {
-                    "precision, IoU 0.5": (RECALLS, ranking.precisions[0]),
-                    "IoU 0.75": (RECALLS, ranking.precisions[5]),
-                },
-            )
-            for label, ranking in evaluation.rankings.items()
-            if ranking.objects
-        ),
-    ]
-    return f'<div class="tiles">{"".join(charts)}</div>'
+    return pages.chart("all labels", "min_score", {"precision": precision, "recall": recall})
 
 
-def _chart(title: str, axis: str, lines: dict[str, tuple[Array, Array]]) -> str:
-    """Plot two lines in the unit square, which is 180 px wide."""
-    parts, legend = [], []
-    for tick in (0, 0.25, 0.5, 0.75, 1):
-        x, y = 32 + 180 * tick, 188 - 180 * tick
-        parts.append(f'<path d="M{x} 8V188M32 {y}H212" stroke="#8884"/>')
-        parts.append(f'<text x="{x}" y="202" text-anchor="middle">{tick}</text>')
-        parts.append(f'<text x="28" y="{y + 4}" text-anchor="end">{tick}</text>')
-    for (name, (xs, ys)), colour in zip(lines.items(), (_BLUE, _ORANGE), strict=True):
-        points = " ".join(
-            f"{32 + 180 * x:.1f},{188 - 180 * y:.1f}" for x, y in zip(xs, ys, strict=True)
-        )
-        parts.append(
-            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>'
-        )
-        legend.append(f'<span style="color:{colour}">{name}</span>')
-    parts.append(f'<text x="122" y="217" text-anchor="middle">{axis}</text>')
-    return (
-        f'<figure><svg viewBox="0 0 224 224" role="img" aria-label="{escape(title)}">'
-        f"{''.join(parts)}</svg>"
-        f"<figcaption><b>{escape(title)}</b><br>{' · '.join(legend)}</figcaption></figure>"
-    )
+def _label_chart(label: str, ranking: Ranking) -> str:
+    loose, tight = ranking.precisions[0], ranking.precisions[OVERLAPS.index(0.75)]
+    lines = {"precision, IoU 0.5": (RECALLS, loose), "IoU 0.75": (RECALLS, tight)}
+    return pages.chart(label, "recall", lines)
 
 
 def _confusions(evaluation: Evaluation) -> str:
     if not (pairs := evaluation.confusions.most_common()):
-        return "<p>No object was reported under another label.</p>"
+        return pages.paragraph("No object was reported under another label.")
     rows = [[truth, found, str(count)] for (truth, found), count in pairs]
-    return table([["labelled as", "reported as", "times"], *rows], text_columns=2)
+    return pages.table([["labelled as", "reported as", "times"], *rows], text_columns=2)
 
 
-def _varied(mistakes: Sequence[Mistake], by_truth: bool) -> list[Mistake]:
-    """Take the worst of each label in turn, so that one label does not fill the page."""
-    seen: Counter[str] = Counter()
-    turns = []
-    for mistake in mistakes:
-        subject = mistake.truth if by_truth else mistake.found
-        assert subject
-        seen[subject.label] += 1
-        turns.append(seen[subject.label])
-    return [mistakes[index] for index in sorted(np.argsort(turns, kind="stable")[:SHOWN])]
+def _gallery(
+    evaluation: Evaluation, mistakes: Sequence[Mistake], labels: Sequence[str], worst: str
+) -> str:
+    """Show the worst of each label in turn, so that one label does not fill the page."""
+    if not mistakes:
+        return pages.paragraph("None.")
+    seen, turns = Counter[str](), []
+    for label in labels:
+        seen[label] += 1
+        turns.append(seen[label])
+    shown = [mistakes[index] for index in sorted(np.argsort(turns, kind="stable")[:SHOWN])]
+    legend = (
+        f"{len(shown)} of {len(mistakes)}: the {worst} of each label. "
+        "The labelled box is green, and the detection is pink."
+    )
+    return pages.paragraph(legend) + pages.tiles(
+        pages.figure(_tile(evaluation, one), _caption(one), evaluation.outcomes[one.frame].name)
+        for one in shown
+    )
 
 
-def _miss_caption(miss: Mistake) -> str:
-    assert miss.truth
-    instead = f"{miss.found.label} {miss.found.score:.2f}" if miss.found else "nothing"
-    return f"{miss.truth.label}: found {instead}"
+def _caption(mistake: Miss | FalseAlarm) -> str:
+    found = f"{mistake.found.label} {mistake.found.score:.2f}" if mistake.found else "nothing"
+    if isinstance(mistake, Miss):
+        return f"{mistake.truth.label}: found {found}"
+    return f"{found} on {mistake.truth.label}" if mistake.truth else found
 
 
-def _alarm_caption(alarm: Mistake) -> str:
-    assert alarm.found
-    under = f" on {alarm.truth.label}" if alarm.truth else ""
-    return f"{alarm.found.label} {alarm.found.score:.2f}{under}"
-
-
-def _tile(evaluation: Evaluation, mistake: Mistake) -> Array:
+def _tile(evaluation: Evaluation, mistake: Miss | FalseAlarm) -> Array:
     """Cut out a square round the mistake, with the objects that are labelled there."""
     x0, y0, x1, y1 = next(one.box for one in (mistake.truth, mistake.found) if one)
     pixels = evaluation.pictures[mistake.frame].pixels

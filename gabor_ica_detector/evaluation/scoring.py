@@ -19,6 +19,9 @@ RECALLS = np.linspace(0, 1, 101)
 MAX_DETECTIONS = 100
 """Of one label in one frame. Any more count for precision and recall, but not for AP."""
 
+Threshold = Callable[[str], float]
+"""Gives the lowest score that is reported for a label."""
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -76,7 +79,7 @@ class Ranking:
         return next((value for value in short if low < value <= high), high)
 
 
-def rank(outcomes: Sequence[Outcome], threshold: Callable[[str], float]) -> dict[str, Ranking]:
+def rank(outcomes: Sequence[Outcome], threshold: Threshold) -> dict[str, Ranking]:
     """Rank the detections of each label that is either labelled or found."""
     objects = Counter(note.label for one in outcomes for note in one.truth if not note.crowd)
     rows = defaultdict(list)

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
-from gabor_ica_detector.formats.annotations.records import label_text
+from gabor_ica_detector.formats.annotations.locating import Locator
 from gabor_ica_detector.formats.atomic import atomic_output
-from gabor_ica_detector.formats.images import read_image, write_image
+from gabor_ica_detector.formats.images import in_colour, read_image, write_image
 from gabor_ica_detector.formats.reading import read_json, reading
+from gabor_ica_detector.formats.values import label_text
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.types import Array
@@ -25,36 +25,54 @@ def save_capture(folder: Path, name: str, pixels: Array, marks: Sequence[Annotat
 
     A frame that was captured before keeps its marks and gains these.
     """
-    pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.ndim == 2 else pixels
+    pixels = in_colour(pixels)
     height, width = pixels.shape[:2]
     for mark in marks:
-        x0, y0, x1, y1 = mark.box
-        if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
-            raise InputError(
-                f"the box {x0:g},{y0:g},{x1:g},{y1:g} is not x0,y0,x1,y1 "
-                f"inside {name} ({width}x{height})"
-            )
-        if mark.anchor and not (0 <= mark.anchor[0] <= width and 0 <= mark.anchor[1] <= height):
-            raise InputError(f"the anchor {mark.anchor} is outside {name} ({width}x{height})")
-    picture = folder / f"{name.lstrip('.')}.png"
-    if picture.exists() and not np.array_equal(read_image(picture), pixels):
-        picture = folder / f"{zlib.crc32(pixels.tobytes()):08x}-{name}.png"
-    file = picture.with_suffix(".json")
-    document: dict[str, Any] = {
-        "version": "5.0.0",
-        "flags": {},
-        "shapes": [],
-        "imagePath": picture.name,
-    }
-    document |= {"imageData": None, "imageHeight": height, "imageWidth": width}
+        _check_inside(mark, name, width, height)
+    file = folder / f"{name.lstrip('.')}.json"
+    if (picture := _picture_of(file)).exists() and not np.array_equal(read_image(picture), pixels):
+        file = folder / f"{zlib.crc32(pixels.tobytes()):08x}-{name}.json"
+        picture = _picture_of(file)
     with reading(file, "a LabelMe file"):
-        document = read_json(file) if file.exists() else document
+        document = read_json(file) if file.exists() else _unmarked(picture.name, width, height)
         for mark in marks:
             document["shapes"] = _with_mark(document["shapes"], mark)
     with atomic_output(file) as scratch:
         scratch.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
-        write_image(picture, pixels)
+        if not picture.exists():  # One that is there may be the user's original.
+            write_image(picture, pixels)
     return file
+
+
+def _check_inside(mark: Annotation, name: str, width: int, height: int) -> None:
+    x0, y0, x1, y1 = mark.box
+    if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
+        raise InputError(
+            f"the box {x0:g},{y0:g},{x1:g},{y1:g} is not x0,y0,x1,y1 "
+            f"inside {name} ({width}x{height})"
+        )
+    if mark.anchor and not (0 <= mark.anchor[0] <= width and 0 <= mark.anchor[1] <= height):
+        raise InputError(f"the anchor {mark.anchor} is outside {name} ({width}x{height})")
+
+
+def _picture_of(file: Path) -> Path:
+    """The picture that a LabelMe file labels, or else the PNG that it is going to label."""
+    picture = file.with_suffix(".png")
+    if file.exists() and not picture.exists():
+        return next(iter(Locator().with_stem(file.parent, file.stem)), picture)
+    return picture
+
+
+def _unmarked(picture: str, width: int, height: int) -> dict[str, Any]:
+    return {
+        "version": "5.0.0",
+        "flags": {},
+        "shapes": [],
+        "imagePath": picture,
+        "imageData": None,
+        "imageHeight": height,
+        "imageWidth": width,
+    }
 
 
 def _with_mark(shapes: Any, mark: Annotation) -> list[dict[str, Any]]:

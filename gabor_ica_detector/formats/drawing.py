@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from gabor_ica_detector.formats.images import in_colour
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.types import Array, Box, Point
 
@@ -28,8 +29,7 @@ def draw_detections(
 
     `ids` has one track id for each detection; an empty one or None is not shown.
     """
-    grey = frame.ndim == 2 or frame.shape[2] == 1
-    picture = cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR) if grey else frame.copy()
+    picture = in_colour(frame)
     for found in detections:
         colour = label_colour(found.label)
         draw_box(picture, found.box, colour)

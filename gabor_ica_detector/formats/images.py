@@ -7,6 +7,7 @@ short, and prints nothing.
 from __future__ import annotations
 
 import io
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,7 +60,7 @@ def read_layers(
         image: Image.Image = file
         if image.mode == "F":
             raise InputError(f"{path} has floating-point pixels: save it with 8 or 16 bits")
-        deep_colour = file.format == "PNG" and ";16" in str(file.tile)
+        deep_colour = file.format in ("PNG", "TIFF") and ";16" in str(file.tile)
         image.load()
         # Pillow turns a TIFF as it loads it.
         exif = Image.Exif() if file.format == "TIFF" else image.getexif()
@@ -96,6 +97,12 @@ def eight_bits(pixels: Array) -> Array:
     return (pixels >> (bits - 8)).astype(np.uint8)
 
 
+def in_colour(pixels: Array) -> Array:
+    """Return a BGR copy of BGR or grey pixels."""
+    grey = pixels.ndim == 2 or pixels.shape[2] == 1
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if grey else pixels.copy()
+
+
 def write_image(path: Path, pixels: Array) -> None:
     """Write BGR pixels atomically, in the format that the suffix names."""
     write_file(path, encode_image(pixels, path.suffix))
@@ -104,6 +111,19 @@ def write_image(path: Path, pixels: Array) -> None:
 def encode_image(pixels: Array, suffix: str) -> bytes:
     """Return the content of a picture file, for a suffix such as `.png`."""
     return cv2.imencode(suffix, pixels)[1].tobytes()
+
+
+@contextmanager
+def quiet_opencv() -> Iterator[None]:
+    """Keep OpenCV and FFmpeg from printing their own accounts of a file."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    logging = getattr(cv2.utils, "logging", cv2)
+    level = logging.getLogLevel()
+    logging.setLogLevel(0)
+    try:
+        yield
+    finally:
+        logging.setLogLevel(level)
 
 
 @contextmanager
@@ -129,8 +149,10 @@ def _eight_bit_image(image: Image.Image, content: bytes) -> Image.Image:
     if image.mode.startswith("I"):
         colours, alpha = np.asarray(image).clip(0, 65535), None
     else:  # Pillow keeps only the high byte of 16-bit colour.
-        deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-        assert deep is not None
+        with quiet_opencv():
+            deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+        if deep is None:
+            raise ValueError("its 16-bit colours cannot be decoded")
         colours, alpha = deep[..., 2::-1], image.getchannel("A") if "A" in image.mode else None
     result = Image.fromarray(eight_bits(colours))
     if alpha is not None:

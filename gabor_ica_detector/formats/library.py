@@ -51,6 +51,8 @@ class Library(LibraryContents):
                 settings = build(TeachSettings, manifest["settings"])
             except SettingError as error:
                 raise ValueError(error) from error
+            if not manifest["views"]:
+                raise ValueError("it has no views")
             return cls(
                 settings=settings,
                 views=tuple(stored.view(entry, archive, path) for entry in manifest["views"]),
@@ -113,6 +115,18 @@ class Library(LibraryContents):
             ]
         manifest["checksums"] = checksums
         add(_MANIFEST, json.dumps(manifest, default=lambda value: value.tolist()).encode())
+
+
+def is_library(path: Path) -> bool:
+    """Tell whether a file is a library, or is named as one and may be a damaged one."""
+    if path.suffix == ".gica":
+        return True
+    try:
+        with reading(path, "a library", LibraryError):
+            _read_manifest(_open(path), path)
+    except LibraryError:
+        return False
+    return True
 
 
 def _open(path: Path) -> zipfile.ZipFile:

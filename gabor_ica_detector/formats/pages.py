@@ -1,4 +1,4 @@
-"""Self-contained HTML pages. Every function here takes plain text and escapes it."""
+"""Self-contained HTML pages. Plain text is escaped here, and nowhere else."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from gabor_ica_detector.formats.images import encode_image
 from gabor_ica_detector.model.types import Array
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_LINE_COLOURS = "#2a6fdb", "#d9730d"
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif; }
 body { max-width: 76rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
@@ -44,6 +45,21 @@ def page(title: str, sections: Iterable[str]) -> str:
     )
 
 
+def heading(text: str) -> str:
+    """Start a section."""
+    return f"<h2>{escape(text)}</h2>"
+
+
+def paragraph(text: str) -> str:
+    """Make a paragraph."""
+    return f"<p>{escape(text)}</p>"
+
+
+def tiles(figures: Iterable[str]) -> str:
+    """Lay pieces of HTML out side by side."""
+    return f'<div class="tiles">{"".join(figures)}</div>'
+
+
 def table(rows: Sequence[Sequence[str]], text_columns: int = 1, total: bool = False) -> str:
     """Make a table whose first row is its heading. With `total`, its last row is bold."""
     lines = []
@@ -65,3 +81,29 @@ def figure(pixels: Array, caption: str, detail: str = "", lossless: bool = False
         f'<figure><img src="data:image/{kind};base64,{data}" alt="{escape(caption)}">'
         f"<figcaption>{escape(caption)}<br><small>{escape(detail)}</small></figcaption></figure>"
     )
+
+
+def chart(title: str, axis: str, lines: dict[str, tuple[Array, Array]]) -> str:
+    """Plot two named lines of x and y values, each from 0 to 1."""
+    parts, legend = [], []
+    for tick in (0, 0.25, 0.5, 0.75, 1):
+        x, y = _on_chart(tick, tick)
+        parts.append(f'<path d="M{x} 8V188M32 {y}H212" stroke="#8884"/>')
+        parts.append(f'<text x="{x}" y="202" text-anchor="middle">{tick}</text>')
+        parts.append(f'<text x="28" y="{y + 4}" text-anchor="end">{tick}</text>')
+    for (name, line), colour in zip(lines.items(), _LINE_COLOURS, strict=True):
+        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in map(_on_chart, *line))
+        parts.append(
+            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>'
+        )
+        legend.append(f'<span style="color:{colour}">{escape(name)}</span>')
+    parts.append(f'<text x="122" y="217" text-anchor="middle">{escape(axis)}</text>')
+    return (
+        f'<figure><svg viewBox="0 0 224 224" role="img" aria-label="{escape(title)}">'
+        f"{''.join(parts)}</svg>"
+        f"<figcaption><b>{escape(title)}</b><br>{' · '.join(legend)}</figcaption></figure>"
+    )
+
+
+def _on_chart(x: float, y: float) -> tuple[float, float]:
+    return 32 + 180 * x, 188 - 180 * y

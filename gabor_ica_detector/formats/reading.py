@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import os
 import re
 import stat
 from collections.abc import Iterator
@@ -67,6 +68,13 @@ def read_text(path: Path) -> str:
         return read_bytes(path).decode("utf-8-sig")
 
 
+def first_line(path: Path) -> str:
+    """Return the first line that is neither blank nor a comment, to tell what a file holds."""
+    with reading(path, "text"), path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = filter(None, map(str.strip, file))
+        return next((line for line in lines if not line.startswith("#")), "")
+
+
 def read_json(path: Path) -> Any:
     """Parse a JSON file."""
     with reading(path, "JSON"):
@@ -85,9 +93,7 @@ def read_yaml(path: Path, typed: bool = True, limit: int = MAX_YAML_BYTES) -> di
 
 def children(folder: Path) -> list[Path]:
     """List a folder as people count (2 before 10), without hidden files and system litter."""
-    with reading(folder, "a folder"):
-        paths = [p for p in folder.iterdir() if p.name[0] != "." and p.name not in _LITTER]
-    return sorted(paths, key=lambda path: (_counting_order(path.name), path.name))
+    return [folder / entry.name for entry in _entries(folder)]
 
 
 def descendants(folder: Path) -> list[Path]:
@@ -101,11 +107,18 @@ def descendants(folder: Path) -> list[Path]:
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if (real := folder.resolve()) in above:
         return
-    for path in children(folder):
-        if path.is_dir():
+    for entry in _entries(folder):
+        path = folder / entry.name
+        if path.is_dir() if entry.is_symlink() else entry.is_dir():
             yield from _walk(path, (*above, real))
         else:
             yield path
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    with reading(folder, "a folder"), os.scandir(folder) as entries:
+        shown = [entry for entry in entries if entry.name[0] != "." and entry.name not in _LITTER]
+    return sorted(shown, key=lambda entry: (_counting_order(entry.name), entry.name))
 
 
 def _counting_order(name: str) -> str:

@@ -7,25 +7,24 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from gabor_ica_detector.formats.annotations import splits, yolo
 from gabor_ica_detector.formats.annotations.coco import read_coco
 from gabor_ica_detector.formats.annotations.folders import BarePicture, read_folders
+from gabor_ica_detector.formats.annotations.kinds import KINDS, Kind, find_annotations, json_kind
 from gabor_ica_detector.formats.annotations.labelme import read_labelme
-from gabor_ica_detector.formats.annotations.locating import fold
-from gabor_ica_detector.formats.annotations.records import Record, check_count, warn
+from gabor_ica_detector.formats.annotations.records import Record, check_count
 from gabor_ica_detector.formats.annotations.scenes import Scene, check_records
-from gabor_ica_detector.formats.annotations.voc import parse_xml, read_voc
+from gabor_ica_detector.formats.annotations.voc import read_voc
+from gabor_ica_detector.formats.bags.layout import is_bag
 from gabor_ica_detector.formats.images import is_image
 from gabor_ica_detector.formats.reading import descendants, read_json, reading
+from gabor_ica_detector.formats.text import warn
+from gabor_ica_detector.formats.video import is_video
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.picture import Picture
 
 MAX_VIEWS = 20_000
-
-_COCO, _LABELME, _VOC, _YOLO = "COCO", "LabelMe", "Pascal VOC", "YOLO"
-_EXPECTED = "LABEL/PICTURE folders, or COCO, YOLO, Pascal VOC or LabelMe annotations"
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,11 @@ class Pictures:
     """Labelled pictures, decoded one at a time whenever they are asked for."""
 
     entries: Sequence[Scene | BarePicture]
+
+    @property
+    def records(self) -> list[Record]:
+        """What the annotation files say of each picture. Bare pictures have none."""
+        return [entry.record for entry in self.entries if isinstance(entry, Scene)]
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -44,6 +48,11 @@ class Pictures:
         return (entry.load() for entry in self.entries)
 
 
+def is_recording(path: Path) -> bool:
+    """Tell whether a path is that of a bag or a video."""
+    return is_bag(path) or is_video(path)
+
+
 def read_pictures(source: str | Path, masks: bool = True, split: str = "train") -> Pictures:
     """Check an annotation file or a folder against its pictures' headers, and return the pictures.
 
@@ -53,82 +62,55 @@ def read_pictures(source: str | Path, masks: bool = True, split: str = "train") 
     source, most_objects = Path(source), MAX_VIEWS if masks else math.inf
     with reading(source, "a source of labelled pictures"):
         source.stat()
-        files = descendants(source) if source.is_dir() else []
-        records = (
-            _read_folder(source, files, split) if source.is_dir() else _read_file(source, split)
-        )
-        if records is None:
-            return Pictures(read_folders(source, files, most_objects))
+        if is_recording(source):
+            raise InputError(f"{source} has no labels: mark its objects with `gabor-ica capture`")
+        if source.is_dir():
+            root, files = source, descendants(source)
+            kind, found = find_annotations(source, files)
+            if kind is None:
+                return Pictures(read_folders(source, files, split, most_objects))
+            records = _read_folder(source, files, kind, found, split)
+        else:
+            root, records = source.parent, _read_file(source, split)
         check_count(source, sum(len(record.shapes) for record in records), most_objects)
         if not records:
             raise InputError(f"{source} has no pictures")
-        return Pictures(check_records(records, source if source.is_dir() else source.parent, masks))
+        return Pictures(check_records(records, root, masks))
 
 
 def _read_file(file: Path, split: str) -> list[Record]:
     suffix = file.suffix.lower()
     if suffix == ".json":
-        kind = _json_kind(document := read_json(file))
-        if kind:
-            return read_coco(file, document) if kind == _COCO else read_labelme([file])
-        raise InputError(f"{file} is neither COCO, with `images`, nor LabelMe, with `shapes`")
+        kind = json_kind(document := read_json(file))
+        if kind is None:
+            raise InputError(f"{file} is neither COCO, with `images`, nor LabelMe, with `shapes`")
+        return read_coco(file, document) if kind is Kind.COCO else read_labelme([file])
     if suffix == ".xml":
         return read_voc([file])
     if suffix in yolo.YAML_SUFFIXES or yolo.lists_classes(file):
-        return _read_yolo(file.parent, yolo.read_classes(file), split)
-    raise InputError(f"{file} is no source of labelled pictures: give {_EXPECTED}")
+        return yolo.read_yolo(file.parent, yolo.read_classes(file), split)
+    raise InputError(
+        f"{file} is no source of labelled pictures: give a folder that holds LABEL/PICTURE, or "
+        f"{KINDS} annotations"
+    )
 
 
-def _read_folder(folder: Path, files: list[Path], split: str) -> list[Record] | None:
-    """Read the annotations under a folder, or return None if it has none."""
-    kinds: dict[str, list[Path]] = {}
-    stems = {(file.parent, fold(file.stem)) for file in files if is_image(file)}
-    for file in files:
-        if kind := _kind(file, has_picture=(file.parent, fold(file.stem)) in stems):
-            kinds.setdefault(kind, []).append(file)
-    if not kinds:
-        if not yolo.has_labels_elsewhere(folder, files):
-            return None
-        kinds[_YOLO] = []
-    if len(kinds) > 1:
-        examples = " and ".join(f"{kind} ({found[0]})" for kind, found in kinds.items())
-        raise InputError(f"{folder} has {examples}: give a file, or a folder with one kind")
-
-    [(kind, found)] = kinds.items()
-    if kind == _YOLO:
-        return _read_yolo(folder, yolo.find_classes(folder, files), split)
-    chosen = splits.select(found, split, folder, by_name=kind == _COCO)
-    if kind == _COCO:
+def _read_folder(
+    folder: Path, files: list[Path], kind: Kind, found: list[Path], split: str
+) -> list[Record]:
+    """Read the annotation files that were `found` among all the `files` under a folder."""
+    if kind is Kind.YOLO:
+        return yolo.read_yolo(folder, yolo.find_classes(folder, files), split)
+    chosen = splits.select(found, split, folder, by_name=kind is Kind.COCO)
+    if kind is Kind.COCO:
         records = [record for file in chosen for record in read_coco(file, read_json(file))]
+    elif kind is Kind.VOC:
+        chosen = splits.select_listed(chosen, files, split, folder)
+        records = read_voc(chosen)
     else:
-        records = read_voc(chosen) if kind == _VOC else read_labelme(chosen)
+        records = read_labelme(chosen)
     if len(chosen) == len(found):
         labelled = {os.path.normpath(record.path) for record in records}
-        others = [p for p in files if is_image(p) and os.path.normpath(p) not in labelled]
-        warn(f"pictures without {kind} annotations are left out", others)
+        others = [file for file in files if os.path.normpath(file) not in labelled]
+        warn(f"pictures without {kind.value} annotations are left out", [*filter(is_image, others)])
     return records
-
-
-def _read_yolo(folder: Path, classes: yolo.Classes, split: str) -> list[Record]:
-    pictures = yolo.listed_pictures(classes, split) if classes.file.parent == folder else []
-    if not pictures:
-        folder = yolo.twin_folder(folder, "labels", "images")
-        pictures = splits.select([*filter(is_image, descendants(folder))], split, folder)
-    return yolo.read_yolo(pictures, classes)
-
-
-def _kind(file: Path, has_picture: bool) -> str | None:
-    suffix = file.suffix.lower()
-    if suffix == ".json":
-        return _json_kind(read_json(file))
-    if suffix == ".xml":
-        return _VOC if parse_xml(file).tag == "annotation" else None
-    # Elsewhere, a text file of numbers may be a calibration or a pose.
-    placed = has_picture or "labels" in map(str.lower, file.absolute().parts[-3:-1])
-    return _YOLO if placed and yolo.is_label_file(file) else None
-
-
-def _json_kind(document: Any) -> str | None:
-    if not isinstance(document, dict):
-        return None
-    return _LABELME if "shapes" in document else _COCO if "images" in document else None

@@ -15,6 +15,7 @@ import numpy as np
 
 from gabor_ica_detector.formats.images import MAX_PIXELS, encode_image
 from gabor_ica_detector.formats.reading import reading
+from gabor_ica_detector.formats.values import numbers
 from gabor_ica_detector.model.errors import LibraryError
 from gabor_ica_detector.model.view import Backdrop, View
 
@@ -67,8 +68,9 @@ class StoredBackdrop(_Stored, Backdrop):
 
 
 def png(picture: View | Backdrop) -> bytes:
-    """Encode the pixels. A view's mask is the alpha channel."""
-    if isinstance(picture, _Stored) and "_member" in vars(picture) and "image" not in vars(picture):
+    """Encode the pixels, unless a file has them already. A view's mask is the alpha channel."""
+    # A copy that `dataclasses.replace` made has pixels of its own, and no member.
+    if isinstance(picture, _Stored) and "_member" in vars(picture):
         return picture._png()
     if isinstance(picture, View):
         return encode_image(np.dstack([picture.image, picture.mask]), ".png")
@@ -78,8 +80,9 @@ def png(picture: View | Backdrop) -> bytes:
 def entry(picture: View | Backdrop) -> dict[str, Any]:
     """Describe all but the pixels, for the manifest."""
     names = [field.name for field in dataclasses.fields(picture) if field.name not in _PIXELS]
-    shape = picture.shape if isinstance(picture, _Stored) else picture.image.shape[:2]
-    return {"shape": shape} | {name: _check(name, getattr(picture, name)) for name in names}
+    return {"shape": picture.shape} | {
+        name: _CHECKS[name](getattr(picture, name)) for name in names
+    }
 
 
 def view(entry: dict[str, Any], archive: zipfile.ZipFile, path: Path) -> View:
@@ -110,15 +113,8 @@ def _restore(kind: Any, entry: dict[str, Any], archive: zipfile.ZipFile, path: P
         # A field that was added after the file was written keeps its default.
         needed = field.name in entry or field.default is dataclasses.MISSING
         if needed and field.name not in _PIXELS:
-            vars(picture)[field.name] = _check(field.name, entry[field.name])
+            vars(picture)[field.name] = _CHECKS[field.name](entry[field.name])
     return picture
-
-
-def _numbers(values: Any, count: int) -> tuple[float, ...]:
-    numbers = tuple(map(float, values))
-    if len(numbers) != count or not all(map(math.isfinite, numbers)):
-        raise ValueError(f"{values!r} is not {count} numbers")
-    return numbers
 
 
 def _scale(value: Any) -> float:
@@ -127,19 +123,23 @@ def _scale(value: Any) -> float:
     return float(value)
 
 
+def _side(value: Any) -> int:
+    if not 0 <= value <= MAX_PIXELS:
+        raise ValueError(f"{value!r} is not the side of a picture")
+    return int(value)
+
+
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "label": text,
     "name": text,
-    "box": lambda box: _numbers(box, 4),
-    "anchor": lambda point: None if point is None else _numbers(point, 2),
+    "box": lambda box: tuple(numbers(box, 4)),
+    "anchor": lambda point: None if point is None else tuple(numbers(point, 2)),
     "traced": bool,
     "backdrop": lambda name: None if name is None else text(name),
-    "origin": lambda point: _numbers(point, 2),
+    "origin": lambda point: tuple(numbers(point, 2)),
     "scale": _scale,
-    "ignored": lambda boxes: tuple(_numbers(box, 4) for box in boxes),
+    "picture_side": _side,
+    "ignored": lambda boxes: tuple(tuple(numbers(box, 4)) for box in boxes),
     "labels": lambda labels: None if labels is None else tuple(map(text, labels)),
 }
-
-
-def _check(name: str, value: Any) -> Any:
-    return _CHECKS[name](value) if name in _CHECKS else value
+"""For each field of a view or a backdrop, what gives its value a plain type, or refuses it."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from gabor_ica_detector.formats.atomic import atomic_output
+from gabor_ica_detector.formats.images import quiet_opencv
 from gabor_ica_detector.formats.reading import check_file
 from gabor_ica_detector.model.errors import DetectorError, InputError
 from gabor_ica_detector.model.types import Array
@@ -56,7 +57,7 @@ class Video:
 
     @contextmanager
     def _opened(self) -> Iterator[cv2.VideoCapture]:
-        with _quietly():
+        with quiet_opencv():
             # An absolute path cannot be taken for a network address.
             capture = cv2.VideoCapture(os.path.abspath(self.path), cv2.CAP_FFMPEG)
         try:
@@ -70,54 +71,50 @@ class Video:
 @contextmanager
 def video_writer(path: Path) -> Iterator[Callable[[Array, int | None], None]]:
     """Yield a function of BGR pixels and a stamp. The first frames set the size and the rate."""
-    writer = cv2.VideoWriter()
-    stamps: list[int] = []
-    waiting: list[Array] = []
-    size, count = (0, 0), 0
-
-    def write(pixels: Array, stamp: int | None) -> None:
-        nonlocal size, count
-        # The codecs need even sides.
-        size = size if count else (-(-pixels.shape[1] // 2) * 2, -(-pixels.shape[0] // 2) * 2)
-        count += 1
-        waiting.append(pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size))
-        if count <= _RATE_FRAMES:
-            stamps.append(stamp or 0)
-        if count >= _RATE_FRAMES:
-            flush()
-
-    def flush() -> None:
-        if waiting and not writer.isOpened():
-            period = np.median(np.diff(stamps)) if len(stamps) > 1 else 0
-            rate = float(np.clip(round(1e9 / period, 2), 0.1, 240)) if period > 0 else _USUAL_RATE
-            codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
-            with _quietly():
-                if not writer.open(str(scratch), cv2.CAP_FFMPEG, codec, rate, size):
-                    raise DetectorError(f"cannot write {path}: OpenCV has no encoder for it")
-        while waiting:
-            writer.write(waiting.pop(0))
-
     with atomic_output(path) as scratch:
-        try:
-            yield write
-            flush()
-        finally:
-            writer.release()
-        # OpenCV does not report a failed write.
-        if not count or Video(scratch).count < count - 1:
-            raise DetectorError(
-                f"cannot write {path}: {'is the disk full?' if count else 'no frames'}"
-            )
+        with closing(_Encoder(scratch, path)) as encoder:
+            yield encoder.write
+            encoder.flush()
+        if not encoder.count:
+            raise DetectorError(f"cannot write {path}: no frames")
+        if Video(scratch).count < encoder.count - 1:  # OpenCV does not report a failed write.
+            raise DetectorError(f"cannot write {path}: is the disk full?")
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Keep OpenCV and FFmpeg from printing their own accounts of a failure."""
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    logging = getattr(cv2.utils, "logging", cv2)
-    level = logging.getLogLevel()
-    logging.setLogLevel(0)
-    try:
-        yield
-    finally:
-        logging.setLogLevel(level)
+class _Encoder:
+    """Holds the first frames back, until their stamps tell the rate."""
+
+    def __init__(self, scratch: Path, path: Path) -> None:
+        self._scratch, self._path = scratch, path
+        self._writer = cv2.VideoWriter()
+        self._waiting: list[tuple[Array, int]] = []
+        self._size = 0, 0
+        self.count = 0
+
+    def write(self, pixels: Array, stamp: int | None) -> None:
+        self._waiting.append((pixels, stamp or 0))
+        self.count += 1
+        if self.count >= _RATE_FRAMES:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._waiting and not self._writer.isOpened():
+            self._open()
+        for pixels, _ in self._waiting:
+            fits = pixels.shape[1::-1] == self._size
+            self._writer.write(pixels if fits else cv2.resize(pixels, self._size))
+        self._waiting.clear()
+
+    def close(self) -> None:
+        self._writer.release()
+
+    def _open(self) -> None:
+        frames, stamps = zip(*self._waiting, strict=True)
+        height, width = frames[0].shape[:2]
+        self._size = width + width % 2, height + height % 2  # The codecs need even sides.
+        period = np.median(np.diff(stamps)) if len(stamps) > 1 else 0
+        rate = float(np.clip(round(1e9 / period, 2), 0.1, 240)) if period > 0 else _USUAL_RATE
+        codec = cv2.VideoWriter.fourcc(*CODECS[self._path.suffix.lower()])
+        with quiet_opencv():
+            if not self._writer.open(str(self._scratch), cv2.CAP_FFMPEG, codec, rate, self._size):
+                raise DetectorError(f"cannot write {self._path}: OpenCV has no encoder for it")

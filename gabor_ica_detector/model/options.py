@@ -99,18 +99,35 @@ def describe(owner: Any) -> tuple[Option, ...]:
     )
 
 
-def build(owner: type[T], values: Mapping[str, Any], what: str = "setting") -> T:
-    """Make an `owner` from checked values. A name that it lacks is refused."""
-    options = {entry.name: entry for entry in describe(typing.cast(Any, owner))}
+def checked(options: Iterable[Option], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Convert each value to its option's type. A name that no option has is refused."""
+    by_name = {entry.name: entry for entry in options}
     for name in values:
-        if name not in options:
-            raise SettingError(unknown(what, name, options))
-    return owner(**{name: options[name].convert(value) for name, value in values.items()})
+        if name not in by_name:
+            raise SettingError(unknown("setting", name, by_name))
+    return {name: by_name[name].convert(value) for name, value in values.items()}
+
+
+def build(owner: type[T], values: Mapping[str, Any]) -> T:
+    """Make an `owner` from values, once they are checked."""
+    return owner(**checked(describe(typing.cast(Any, owner)), values))
+
+
+def overridden(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Put checked `changes` over checked `values`. A mapping keeps the items that they lack."""
+    merged = {
+        name: values[name] | change
+        for name, change in changes.items()
+        if isinstance(change, dict) and name in values
+    }
+    return {**values, **changes, **merged}
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is not among `known`, and what may have been meant."""
     names = sorted(known)
+    if "," in name and all(part.strip() in names for part in name.split(",")):
+        return f"unknown {what} {name!r}: give each name on its own, repeating the option"
     if close := difflib.get_close_matches(name, names, 1):
         return f"unknown {what} {name!r}: did you mean {close[0]!r}?"
     return f"unknown {what} {name!r}: the choices are {', '.join(names) or 'none'}"

@@ -69,3 +69,7 @@ class DetectSettings(SizeSettings):
         roi = self.roi
         if roi and (len(roi) != 4 or roi[2] <= roi[0] or roi[3] <= roi[1]):
             raise SettingError(f"roi must be x0,y0,x1,y1 with x0 < x1 and y0 < y1, not {roi}")
+
+    def min_score_of(self, label: str) -> float:
+        """Return the lowest score that is reported for a label."""
+        return self.label_min_scores.get(label, self.min_score)

@@ -16,3 +16,7 @@ Box = tuple[float, float, float, float]
 
 Progress = Callable[[str, float], None]
 """Called with the name of the present step and the share of the whole job that is done."""
+
+
+def no_progress(step: str, share: float) -> None:
+    """The `Progress` function for a job that nobody watches."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import signal
 import warnings
 from collections.abc import Callable, Generator, Sequence
@@ -9,11 +10,14 @@ from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from gabor_ica_detector.formats.atomic import discard_partial
 from gabor_ica_detector.model.errors import DetectorError
 from gabor_ica_detector.model.options import option
+
+if TYPE_CHECKING:
+    from gabor_ica_detector.model.types import Progress
 
 T = TypeVar("T")
 
@@ -32,18 +36,44 @@ class Jobs:
 
 
 def run_tasks(
-    tasks: Sequence[Callable[[], T]],
+    tasks: Sequence[Callable[[Progress], T]],
     jobs: Jobs,
     failed: Callable[[int, str], T],
-    outputs: Sequence[Path] = (),
+    outputs: Sequence[Path],
+    progress: Progress,
 ) -> Generator[T, None, None]:
-    """Yield each task's result in order, or `failed(index, reason)` if it gave none.
+    """Yield each task's result in order, or `failed(index, reason)` if its worker gave none.
 
-    A worker that is killed takes its pool with it. The first unfinished task is then tried alone,
-    which tells whether it was the cause, and the others start again. Close the iterator to end the
-    workers, and to remove what they had begun of `outputs`.
+    Close the iterator to end the workers, and to remove what they had begun of `outputs`.
+    """
+
+    def report(index: int, step: str, share: float) -> None:
+        progress(step, (index + share) / len(tasks))
+
+    if jobs.here:
+        for index, task in enumerate(tasks):
+            yield task(functools.partial(report, index))
+        return
+    with closing(_run_on_workers(tasks, jobs, failed, outputs)) as results:
+        for index, result in enumerate(results):
+            report(index, f"{index + 1} of {len(tasks)} inputs", 1)
+            yield result
+
+
+def _run_on_workers(
+    tasks: Sequence[Callable[[Progress], T]],
+    jobs: Jobs,
+    failed: Callable[[int, str], T],
+    outputs: Sequence[Path],
+) -> Generator[T, None, None]:
+    """A worker that is killed takes its pool with it.
+
+    The first unfinished task is then tried alone, which tells whether it was the cause, and the
+    others start again.
     """
     import joblib
+
+    from gabor_ica_detector.model.types import no_progress  # `--help` waits for no NumPy
 
     with ExitStack() as stack:
         for path in outputs:
@@ -60,7 +90,7 @@ def run_tasks(
             # With one worker joblib would use this process.
             count = workers if workers < 0 else max(2, min(workers, len(batch)))
             pool = joblib.Parallel(count, return_as="generator", batch_size=1)
-            calls = [joblib.delayed(task)() for task in batch]
+            calls = [joblib.delayed(task)(no_progress) for task in batch]
             try:
                 with pool, closing(_start(pool, calls)) as results:
                     for result in results:

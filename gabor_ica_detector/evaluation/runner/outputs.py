@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import itertools
 import json
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
+from gabor_ica_detector.evaluation.runner.inputs import is_coco
+from gabor_ica_detector.evaluation.runner.names import frame_name
 from gabor_ica_detector.evaluation.runner.results import Result
+from gabor_ica_detector.evaluation.runner.setup import Setup
 from gabor_ica_detector.formats.annotations.coco import category_ids
 from gabor_ica_detector.formats.atomic import atomic_output
 from gabor_ica_detector.formats.drawing import draw_detections
 from gabor_ica_detector.formats.images import write_image
-from gabor_ica_detector.formats.reading import read_json, reading
 from gabor_ica_detector.formats.video import CODECS, video_writer
-from gabor_ica_detector.model.errors import InputError, SettingError
+from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.model.types import Array
 
 Sink = Callable[[Result], None]
@@ -31,25 +32,26 @@ def output_kind(path: Path) -> str:
     if (suffix := path.suffix.lower()) not in _KINDS:
         suffixes = ", ".join(filter(None, _KINDS))
         raise SettingError(
-            f"{path}: an output ends in {suffixes}, or has no suffix for a bag folder"
+            f"{path}: an output ends in {suffixes}, or has no suffix for a bag folder; "
+            "for annotated pictures, use --draw DIR"
         )
     return _KINDS[suffix]
 
 
-def file_sink(path: Path, categories: Mapping[str, Any]) -> AbstractContextManager[Sink]:
+def file_sink(path: Path, setup: Setup, inputs: Sequence[Path]) -> AbstractContextManager[Sink]:
     """Open any output but a bag, which takes messages."""
-    if output_kind(path) == "coco":
-        return _coco_sink(path, categories)
-    return lines_sink(path) if output_kind(path) == "lines" else _video_sink(path)
+    path, kind = setup.home / path, output_kind(path)
+    if kind == "coco":
+        coco_files = [setup.home / one for one in inputs if is_coco(one)]
+        return _coco_sink(path, _categories(setup.detector.library.labels, coco_files))
+    return lines_sink(path) if kind == "lines" else _video_sink(path)
 
 
-def coco_categories(labels: Sequence[str], inputs: Sequence[Path]) -> dict[str, Any]:
-    """Give each label the id that a COCO file among the inputs gives it, or else the next one."""
+def _categories(labels: Sequence[str], coco_files: Sequence[Path]) -> dict[str, Any]:
+    """Give each label the id that a COCO file gives it, or else the next one."""
     ids: dict[str, Any] = {}
-    for path in inputs:
-        if path.suffix.lower() == ".json":
-            with reading(path, "a COCO file"):
-                ids = category_ids(read_json(path)) | ids
+    for file in coco_files:
+        ids = category_ids(file) | ids
     start = max([0, *(number for number in ids.values() if isinstance(number, int))]) + 1
     return ids | dict(zip([name for name in labels if name not in ids], itertools.count(start)))
 
@@ -105,10 +107,7 @@ def picture_sink(folder: Path, name: str) -> Sink:
     written: set[Path] = set()
 
     def write(result: Result) -> None:
-        source = Path(result.source)
         path = picture_path(folder, name, result)
-        if os.path.exists(path) and os.path.exists(source) and path.samefile(source):
-            raise InputError(f"{source} would be drawn over: give --draw another folder")
         if result.frame is None:
             # A COCO file may list pictures of one name in several folders.
             path = path.with_stem(f"{path.stem}-{len(written)}") if path in written else path
@@ -121,7 +120,7 @@ def picture_sink(folder: Path, name: str) -> Sink:
 def picture_path(folder: Path, name: str, result: Result) -> Path:
     """Name a frame's annotated picture: a recording's by `name`, a picture's as the picture."""
     if result.frame is not None:
-        return folder / f"{name}-{result.frame:06}.jpg"
+        return folder / f"{frame_name(name, result.frame)}.jpg"
     source = Path(result.source)
     writable = source.suffix.lower() in (".jpg", ".jpeg", ".png")
     return folder / (source.name if writable else f"{source.name}.jpg")

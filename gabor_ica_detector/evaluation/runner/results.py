@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from gabor_ica_detector.formats.annotations.records import label_text, numbers
+from gabor_ica_detector.formats.values import label_text, numbers
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.types import Array
 
@@ -76,6 +76,8 @@ def _present(fields: dict[str, Any]) -> dict[str, Any]:
 def _detection(entry: dict[str, Any]) -> Detection:
     x0, y0, x1, y1, score = numbers([*entry["box"], entry["score"]], 5)
     angle = numbers([entry["angle"]])[0] if "angle" in entry else None
-    x, y = numbers(entry.get("anchor", (0, 0)), 2)
-    anchor = (x, y) if "anchor" in entry else None
+    anchor = None
+    if "anchor" in entry:
+        x, y = numbers(entry["anchor"], 2)
+        anchor = x, y
     return Detection(label_text(entry["label"]), score, (x0, y0, x1, y1), angle, anchor=anchor)

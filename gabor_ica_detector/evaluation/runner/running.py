@@ -2,31 +2,21 @@
 
 from __future__ import annotations
 
-import functools
-import logging
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from gabor_ica_detector.evaluation.runner.inputs import Recording, Stills, open_input, typestore
+from gabor_ica_detector.evaluation.runner.inputs import Stills, open_input
+from gabor_ica_detector.evaluation.runner.recordings import Recording, typestore
 from gabor_ica_detector.evaluation.runner.results import Result
-from gabor_ica_detector.evaluation.runner.topics import Topics
+from gabor_ica_detector.evaluation.runner.setup import Setup
 from gabor_ica_detector.formats.images import read_image
-from gabor_ica_detector.formats.library import Library
-from gabor_ica_detector.formats.reading import reading
-from gabor_ica_detector.model.errors import InputError, LibraryError, SettingError
-from gabor_ica_detector.model.options import build, unknown
+from gabor_ica_detector.model.errors import InputError
+from gabor_ica_detector.model.types import Progress, no_progress
 from gabor_ica_detector.stream.messages import stamp_of
 from gabor_ica_detector.stream.pipeline import Pipeline
-from gabor_ica_detector.stream.settings import OPTIONS, Parameters, read_parameter_file
-
-if TYPE_CHECKING:
-    from gabor_ica_detector.detector import Detector
-
-logger = logging.getLogger(__name__)
 
 Publish = Callable[[str, Any, int], None]
 """Called with a topic, a message, and the time of the recorded message that led to it."""
@@ -35,151 +25,128 @@ _WAITING_FRAMES = 20
 """More than the pipeline lets wait for depth."""
 
 
-@dataclass(frozen=True)
-class Setup:
-    """All that decides the results, in a form that can be sent to another process."""
-
-    library: Path
-    parameters: Parameters
-    topics: Topics = field(default_factory=Topics)
-    live: Callable[..., Any] | None = None
-    """`ros.live.LiveNode`, to have the real node search recordings."""
-
-    @classmethod
-    def build(
-        cls, library: str | Path, params: str | Path | None, settings: Mapping[str, Any]
-    ) -> Setup:
-        """Read the node's parameter file, if there is one, and override it with `settings`."""
-        parameters = Parameters.build(read_parameter_file(params) if params else {})
-        for line in parameters.unknown:
-            logger.warning("%s: %s", params, line)
-        values = vars(parameters.node) | vars(parameters.detect) | vars(parameters.stream)
-        topics = {name: settings[name] for name in settings.keys() & vars(Topics())}
-        for name in settings.keys() - topics:
-            if name not in OPTIONS:
-                raise SettingError(unknown("setting", name, [*OPTIONS, *vars(Topics())]))
-            value = OPTIONS[name].convert(settings[name])
-            values[name] = values[name] | value if isinstance(value, dict) else value
-        return cls(Path(library), Parameters.build(values), build(Topics, topics))
-
-    def detector(self) -> Detector:
-        """Return the detector. A process loads each version of a library once."""
-        with reading(self.library, "a library", LibraryError):
-            status = self.library.stat()
-        loaded = _load(self.library, (status.st_ino, status.st_ctime_ns, status.st_size))
-        return loaded.with_settings(**vars(self.parameters.detect))
-
-
 class Run:
     """The results of one input, in order. Bad frames are passed over, and go to `problems`."""
 
     def __init__(
-        self, setup: Setup, source: Path, home: Path = Path(), publishers: Sequence[Publish] = ()
+        self,
+        setup: Setup,
+        source: Path,
+        progress: Progress = no_progress,
+        publishers: Sequence[Publish] = (),
     ) -> None:
-        """A relative `source` starts at `home`."""
-        self._setup, self._name, self._publishers = setup, str(source), publishers
-        self._home = Path() if source.is_absolute() else home
-        self._input = open_input(
-            home / source, setup.topics, setup.parameters.node.transport == "compressed"
-        )
-        self._waiting: deque[Result] = deque()
-        self._places: deque[Any] = deque()
+        self._setup, self._source = setup, source
+        self._progress, self._publishers = progress, publishers
+        self._waiting = _Waiting()
         self._time = 0
+        compressed = setup.parameters.node.transport == "compressed"
+        self.input = open_input(setup.home / source, setup.topics, compressed)
         self.problems: list[str] = []
         self.notes: list[str] = []
         self.frames = 0
         """How many have been met, also bad ones and those that `max_rate` passed over."""
-        self.share = 0.0
-        """Of the input, that has been searched."""
-        if publishers and isinstance(self._input, Stills):
-            raise InputError(f"{source} has no stamps: only a bag or a video can give a bag")
+        if isinstance(self.input, Stills) and publishers:
+            raise InputError(
+                f"{source} has no stamps, and gives no bag: for annotated pictures, use --draw DIR"
+            )
+        if isinstance(self.input, Stills) and setup.live:
+            raise InputError(f"{source} has no stamps: --live plays only a bag or a video")
 
     def __iter__(self) -> Iterator[Result]:
-        if isinstance(self._input, Stills):
-            yield from self._search_stills(self._input)
-            return
-        with ExitStack() as stack:
-            yield from self._play(self._input, self._pipeline(self._input, stack))
+        if isinstance(self.input, Stills):
+            yield from self._search_stills(self.input)
+        else:
+            with self._pipeline(self.input) as pipeline:
+                yield from self._play(self.input, pipeline)
+
+    def _count_frame(self, total: int) -> None:
+        self.frames += 1
+        self._progress(str(self._source), self.frames / max(total, self.frames))
 
     def _search_stills(self, stills: Stills) -> Iterator[Result]:
-        detector = self._setup.detector()
-        for index, (path, image_id) in enumerate(stills.pictures, 1):
-            self.frames, self.share = index, index / len(stills.pictures)
+        detector = self._setup.detector
+        for path, image_id in stills.pictures:
+            self._count_frame(len(stills.pictures))
             try:
                 pixels = read_image(path)
             except InputError as error:
                 self.problems.append(str(error))
                 continue
             found = detector.detect(pixels)
-            name = str(path.relative_to(self._home) if path.is_relative_to(self._home) else path)
+            name = str(self._as_given(path))
             yield Result(name, found, [""] * len(found), image_id=image_id, pixels=pixels)
 
-    def _pipeline(self, recording: Recording, stack: ExitStack) -> Any:
+    def _as_given(self, picture: Path) -> Path:
+        """Take a worker's `home` off a picture's path again."""
+        home = self._setup.home
+        relative = not self._source.is_absolute() and picture.is_relative_to(home)
+        return picture.relative_to(home) if relative else picture
+
+    def _pipeline(self, recording: Recording) -> AbstractContextManager[Any]:
         setup, topic = self._setup, recording.topics.topic
         if setup.live is None:
-            types = typestore().types
-            return Pipeline(setup.detector(), setup.parameters.stream, types, self._take, topic)
+            stream, types = setup.parameters.stream, typestore().types
+            return nullcontext(Pipeline(setup.detector, stream, types, self._publish, topic))
         # A turned box does not tell the upright one, which is what is compared.
         values = setup.parameters.ros_values() | recording.transports | {"oriented_boxes": False}
-        return stack.enter_context(setup.live(setup.library, values, topic, publish=self._take))
+        return setup.live(setup.home / setup.library, values, topic, publish=self._publish)
 
     def _play(self, recording: Recording, pipeline: Any) -> Iterator[Result]:
         topics, plane = recording.topics, self._setup.parameters.stream.table_plane
         patience = _WAITING_FRAMES if topics.info_topic and (topics.depth_topic or plane) else 0
-        counts: Counter[str] = Counter()
-        failures: Counter[str] = Counter()
-        first_failure: dict[str, str] = {}
+        name, counts = str(self._source), Counter[str]()
+        failures: dict[str, list[str]] = {}
         for event in recording.events:
-            role, self._time = event.role, event.time
-            index = counts[role]
-            counts[role] += 1
-            self.frames = counts["image"]
+            self._time, number = event.time, counts[event.role]
+            counts[event.role] += 1
+            if event.role == "image":
+                self._count_frame(recording.frames)
             try:
-                frame = getattr(pipeline, f"on_{role}")(event.read())
+                frame = getattr(pipeline, f"on_{event.role}")(event.read())
             except InputError as error:
-                failures[role] += 1
-                first_failure.setdefault(role, f"the first is number {index}: {error}")
+                failures.setdefault(event.role, []).append(f"number {number}: {error}")
                 continue
             if frame:
-                self._waiting.append(
-                    Result(
-                        self._name,
-                        frame.detections,
-                        frame.ids,
-                        index,
-                        frame.stamp,
-                        pixels=frame.pixels,
-                    )
+                found, ids, pixels = frame.detections, frame.ids, frame.pixels
+                self._waiting.results.append(
+                    Result(name, found, ids, number, frame.stamp, pixels=pixels)
                 )
-            self.share = self.frames / max(recording.frames, self.frames, 1)
-            yield from self._finished(patience)
+            yield from self._waiting.finished(patience)
         pipeline.finish()
-        yield from self._finished(0)
+        yield from self._waiting.finished(0)
         self.problems += recording.problems + [
-            f"{self._name}: {count} of {counts[role]} {role} messages cannot be read; "
-            f"{first_failure[role]}"
-            for role, count in failures.items()
+            f"{name}: {len(errors)} of {counts[role]} {role} messages cannot be read; "
+            f"the first is {errors[0]}"
+            for role, errors in failures.items()
         ]
         if problem := getattr(pipeline, "problem", ""):
-            self.notes.append(f"{self._name} gives no 3D results at its end: {problem}")
+            self.notes.append(f"{name} gives no 3D results at its end: {problem}")
 
-    def _take(self, topic: str, message: Any) -> None:
+    def _publish(self, topic: str, message: Any) -> None:
         for publish in self._publishers:
             publish("/" + topic.lstrip("/"), message, self._time)
         if topic == "detections_3d":
-            self._places.append(message)
+            self._waiting.places.append(message)
 
-    def _finished(self, patience: int) -> Iterator[Result]:
-        """Yield the frames whose 3D results have come, or can no longer come."""
-        while self._places:
-            message = self._places.popleft()
-            stamps = [result.stamp for result in self._waiting]
+
+class _Waiting:
+    """Results, and the 3D messages that come for some of them when their depth has come."""
+
+    def __init__(self) -> None:
+        self.results: deque[Result] = deque()
+        self.places: deque[Any] = deque()
+
+    def finished(self, patience: int) -> Iterator[Result]:
+        """Yield the results that are placed or passed by, and leave at most `patience`."""
+        while self.places:
+            message = self.places.popleft()
+            stamps = [result.stamp for result in self.results]
             if stamp_of(message) in stamps:
                 for _ in range(stamps.index(stamp_of(message))):
-                    yield self._waiting.popleft()
-                yield _with_positions(self._waiting.popleft(), message)
-        while len(self._waiting) > patience:
-            yield self._waiting.popleft()
+                    yield self.results.popleft()
+                yield _with_positions(self.results.popleft(), message)
+        while len(self.results) > patience:
+            yield self.results.popleft()
 
 
 def _with_positions(result: Result, message: Any) -> Result:
@@ -195,10 +162,3 @@ def _with_positions(result: Result, message: Any) -> Result:
         point = best.pose.pose.position
         result.positions[index] = point.x, point.y, point.z
     return result
-
-
-@functools.lru_cache(maxsize=1)
-def _load(path: Path, version: object) -> Detector:
-    from gabor_ica_detector.detector import Detector
-
-    return Detector(Library.load(path))

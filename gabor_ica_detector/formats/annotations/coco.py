@@ -10,20 +10,19 @@ from gabor_ica_detector.formats.annotations.locating import Locator
 from gabor_ica_detector.formats.annotations.records import (
     Record,
     Shape,
-    bounds,
-    label_text,
-    numbers,
+    box_round,
     polygon,
     stated_size,
 )
-from gabor_ica_detector.formats.reading import reading
-from gabor_ica_detector.model.types import Point
+from gabor_ica_detector.formats.reading import read_json, reading
+from gabor_ica_detector.formats.values import label_text, numbers
+from gabor_ica_detector.model.types import Array, Point
 
 
 def read_coco(file: Path, document: dict[str, Any], locate: bool = True) -> list[Record]:
     """Read a parsed COCO file. Unless `locate`, the pictures that it names need not exist."""
     with reading(file, "a COCO file"):
-        categories = _categories(document)
+        categories = _categories(document["categories"])
         records = _records(file, document["images"], locate)
         for position, note in enumerate(document["annotations"], 1):
             with reading(f"{file}, annotation {note.get('id', position)},", "a COCO annotation"):
@@ -32,14 +31,22 @@ def read_coco(file: Path, document: dict[str, Any], locate: bool = True) -> list
         return list(records.values())
 
 
-def category_ids(document: dict[str, Any]) -> dict[str, Any]:
-    """Return the id of each label."""
-    return {label_text(entry["name"]): entry["id"] for entry in _categories(document).values()}
+def listed_pictures(file: Path) -> list[Record]:
+    """Return a COCO file's pictures, whatever its annotations are, or if it has none."""
+    with reading(file, "a COCO file"):
+        return list(_records(file, read_json(file)["images"], locate=True).values())
 
 
-def _categories(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def category_ids(file: Path) -> dict[str, Any]:
+    """Return the id of each label that a COCO file names."""
+    with reading(file, "a COCO file"):
+        categories = _categories(read_json(file).get("categories") or [])
+        return {label_text(entry["name"]): entry["id"] for entry in categories.values()}
+
+
+def _categories(entries: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     categories: dict[str, dict[str, Any]] = {}
-    for entry in document["categories"]:
+    for entry in entries:
         first = categories.setdefault(_key(entry["id"]), entry)
         if label_text(first["name"]) != label_text(entry["name"]):
             raise ValueError(f"category {entry['id']} is {first['name']!r} and {entry['name']!r}")
@@ -76,33 +83,40 @@ def _listed(table: dict[str, Any], note: dict[str, Any], field: str) -> Any:
 
 
 def _shape(note: dict[str, Any], category: dict[str, Any], record: Record) -> Shape:
-    segmentation = note.get("segmentation") or []
-    polygons, runs = [], None
-    if isinstance(segmentation, dict):
-        height, width = map(int, numbers(segmentation["size"], 2))
-        runs = masks.decode_runs(segmentation["counts"])
-        if (runs < 0).any() or sum(runs.tolist()) != height * width:
-            raise ValueError(f"its mask does not have {width}x{height} pixels")
-        if record.size not in (None, (width, height)):
-            raise ValueError(f"its mask is {width}x{height}, which its picture is not")
-        record.size = width, height
-    elif segmentation:
-        parts = segmentation if isinstance(segmentation[0], list) else [segmentation]
-        # Traced masks leave specks of one or two points, which cover no pixel.
-        polygons = [polygon(part) for part in parts if len(part) not in (0, 2, 4)]
-
+    segmentation: Any = note.get("segmentation") or []
+    runs = _runs(segmentation, record) if isinstance(segmentation, dict) else None
+    polygons = _polygons(segmentation) if runs is None else []
     if note.get("bbox"):
         x, y, across, down = numbers(note["bbox"], 4)
         box = x, y, x + across, y + down
-    elif runs is not None:
-        box = masks.runs_bounds(runs, height)
+    elif runs is not None and record.size:
+        box = masks.runs_bounds(runs, height=record.size[1])
     elif polygons:
-        box = bounds(polygons)
+        box = box_round(polygons)
     else:
         raise KeyError("bbox")
     crowd = bool(float(note.get("iscrowd") or 0))
     anchor = _anchor(note.get("keypoints") or [], category.get("keypoints") or [])
     return Shape(label_text(category["name"]), box, tuple(polygons), runs, anchor, crowd)
+
+
+def _polygons(segmentation: list[Any]) -> list[Array]:
+    nested = not segmentation or isinstance(segmentation[0], list)
+    parts = segmentation if nested else [segmentation]
+    # Traced masks leave specks of one or two points, which cover no pixel.
+    return [polygon(part) for part in parts if len(part) not in (0, 2, 4)]
+
+
+def _runs(segmentation: dict[str, Any], record: Record) -> Array:
+    """Decode a mask. Its size is also that of the picture, which `record` may not have stated."""
+    height, width = map(int, numbers(segmentation["size"], 2))
+    runs = masks.decode_runs(segmentation["counts"])
+    if (runs < 0).any() or sum(runs.tolist()) != height * width:
+        raise ValueError(f"its mask does not have {width}x{height} pixels")
+    if record.size not in (None, (width, height)):
+        raise ValueError(f"its mask is {width}x{height}, which its picture is not")
+    record.size = width, height
+    return runs
 
 
 def _anchor(keypoints: list[Any], names: list[str]) -> Point | None:

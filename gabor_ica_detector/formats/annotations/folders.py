@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,16 +11,21 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from gabor_ica_detector.formats.annotations.kinds import KINDS
 from gabor_ica_detector.formats.annotations.locating import fold
-from gabor_ica_detector.formats.annotations.records import check_count, label_text, numbers, warn
+from gabor_ica_detector.formats.annotations.records import check_count
+from gabor_ica_detector.formats.annotations.splits import are_parts, choose_split
 from gabor_ica_detector.formats.images import image_size, is_image, read_layers
-from gabor_ica_detector.formats.reading import children, descendants, read_text, reading
+from gabor_ica_detector.formats.reading import children, read_text, reading
+from gabor_ica_detector.formats.text import warn
+from gabor_ica_detector.formats.values import label_text, numbers
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.picture import Annotation, Picture
 from gabor_ica_detector.model.types import Array, Point
 
-MASK_ENDING = "_mask.png"
-ANCHOR_ENDING = "_anchor.txt"
+_MASK, _ANCHOR = "_mask", "_anchor"
+_NO_LABELS = ("images", "jpegimages")
+"""Where data sets keep their camera frames."""
 
 
 @dataclass(frozen=True)
@@ -45,68 +51,89 @@ class BarePicture:
         return Picture(self.name, pixels, (Annotation(self.label, box, mask, self.anchor),), False)
 
 
-def read_folders(root: Path, files: Sequence[Path], most: float) -> list[BarePicture]:
+def read_folders(root: Path, files: Sequence[Path], split: str, most: float) -> list[BarePicture]:
     """List the pictures of each label's folder, with those below it. `files` is all in `root`."""
-    views = [path for path in files if is_image(path) and not fold(path.name).endswith(MASK_ENDING)]
-    check_count(root, len(views), most)
-    pictures: list[BarePicture] = []
-    loose, empty = [], []
-    for path in children(root):
-        if path.is_dir():
-            found = _label_pictures(root, path)
-            pictures += found
-            empty += [] if found else [path]
+    home = _part(root, files, split)
+    folders, loose = _by_folder(home, files)
+    if not folders and loose:
+        raise InputError(
+            f"{home} has pictures but no labels: put each object's pictures in a folder of its "
+            f"own, as {home / 'LABEL' / loose[0].name}, or give {KINDS} annotations"
+        )
+    if not folders:
+        raise InputError(f"{home} has no pictures")
+    for name in folders:
+        if name.lower() in _NO_LABELS:
+            raise InputError(f"{home} has a folder {name}, but no {KINDS} annotations for it")
+    images = [path for inside in folders.values() for path in inside if is_image(path)]
+    check_count(root, sum(not fold(path.stem).endswith(_MASK) for path in images), most)
+    warn("pictures outside a label's folder are left out", loose)
+    empty = [path for path in children(home) if path.name not in folders and path.is_dir()]
+    warn("folders without pictures are left out", empty)
+    return [one for name, inside in folders.items() for one in _pictures(root, name, inside)]
+
+
+def _part(root: Path, files: Sequence[Path], split: str) -> Path:
+    """Return the folder that holds the labels: `root`, or one of its `train` and `val`."""
+    folders, _ = _by_folder(root, files)
+    parts = {name.lower(): root / name for name in folders}
+    if not are_parts(parts):
+        return root
+    part = parts[choose_split(parts, split, root)]
+    is_a_label = len(parts) == 1 and not _by_folder(part, files)[0]  # a toy train
+    return root if is_a_label else part
+
+
+def _by_folder(home: Path, files: Sequence[Path]) -> tuple[dict[str, list[Path]], list[Path]]:
+    """Return the files of each folder in `home` that has pictures, and the pictures in none."""
+    folders: dict[str, list[Path]] = {}
+    loose, depth = [], len(home.parts)
+    for path in files:
+        if path.parts[:depth] != home.parts:
+            continue
+        if len(path.parts) > depth + 1:
+            folders.setdefault(path.parts[depth], []).append(path)
         elif is_image(path):
             loose.append(path)
-    if not pictures and loose:
-        raise InputError(
-            f"{root} has pictures but no labels: put each object's pictures in a folder of its "
-            f"own, as {root / 'LABEL' / loose[0].name}, or give an annotation file"
-        )
-    if not pictures:
-        raise InputError(f"{root} has no pictures")
-    warn("pictures outside a label's folder are left out", loose)
-    warn("folders without pictures are left out", empty)
-    return pictures
+    return {name: inside for name, inside in folders.items() if any(map(is_image, inside))}, loose
 
 
-def _label_pictures(root: Path, folder: Path) -> list[BarePicture]:
-    files = descendants(folder)
-    by_name = {(path.parent, fold(path.name)): path for path in files}
-
-    def beside(path: Path, ending: str) -> Path | None:
-        return by_name.get((path.parent, fold(path.stem) + ending))
-
+def _pictures(root: Path, folder: str, files: Sequence[Path]) -> list[BarePicture]:
+    """Pair the pictures of one label with their masks and anchors."""
     images = [path for path in files if is_image(path)]
-    masks = {beside(path, MASK_ENDING) for path in images}
-    anchors = {beside(path, ANCHOR_ENDING) for path in images}
-    for path in files:
-        name = fold(path.name)
-        if (name.endswith(ANCHOR_ENDING) and path not in anchors) or (
-            name.endswith(MASK_ENDING) and path not in masks and _is_two_tone(path)
-        ):
-            raise InputError(f"{path} belongs to a picture that is missing")
+    masks = _companions(images, _MASK)
+    anchors = _companions([path for path in files if path.suffix.lower() == ".txt"], _ANCHOR)
+    stems = set(map(_stem, images))
+    orphans = [path for stem, path in anchors.items() if stem not in stems]
+    orphans += [path for stem, path in masks.items() if stem not in stems and _is_two_tone(path)]
+    if orphans:
+        raise InputError(f"{orphans[0]} belongs to a picture that is missing")
 
-    pictures = []
+    label, pictures = label_text(folder), []
     for path in images:
-        if path in masks:
+        stem = _stem(path)
+        if stem.endswith(_MASK) and stem.removesuffix(_MASK) in stems:
             continue
-        size, mask, anchor = (
-            image_size(path),
-            beside(path, MASK_ENDING),
-            beside(path, ANCHOR_ENDING),
-        )
+        size, mask, anchor = image_size(path), masks.get(stem), anchors.get(stem)
         if mask and (mask_size := image_size(mask)) != size:
             raise InputError(
                 f"{mask} is {mask_size[0]}x{mask_size[1]}, but its picture {path.name} is "
                 f"{size[0]}x{size[1]}"
             )
-        with reading(folder, "a label's folder"):
-            label = label_text(folder.name)
-        name = path.relative_to(root).as_posix()
         point = _read_anchor(anchor, size) if anchor else None
-        pictures.append(BarePicture(name, path, label, mask, point))
+        pictures.append(BarePicture(path.relative_to(root).as_posix(), path, label, mask, point))
     return pictures
+
+
+def _companions(files: Sequence[Path], ending: str) -> dict[str, Path]:
+    """Return the files with an ending such as `_mask`, by the stem of the picture they go with."""
+    return {
+        _stem(path).removesuffix(ending): path for path in files if _stem(path).endswith(ending)
+    }
+
+
+def _stem(path: Path) -> str:
+    return os.path.join(path.parent, fold(path.stem))
 
 
 def _is_two_tone(path: Path) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import dataclasses
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,15 +17,13 @@ from gabor_ica_detector.formats.annotations.masks import encode_runs
 from gabor_ica_detector.formats.annotations.records import (
     Record,
     Shape,
-    bounds,
-    label_text,
-    numbers,
-    polygon,
+    box_round,
     stated_size,
-    warn,
 )
-from gabor_ica_detector.formats.images import image_size, read_image
+from gabor_ica_detector.formats.images import read_image
 from gabor_ica_detector.formats.reading import read_json, reading
+from gabor_ica_detector.formats.text import warn
+from gabor_ica_detector.formats.values import label_text, numbers
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array, Point
 
@@ -43,7 +42,8 @@ def read_labelme(files: Sequence[Path]) -> list[Record]:
             document = read_json(file)
             record = _record(file, document, locator)
             marks = [mark for mark in document["shapes"] if _kind(mark) not in _WITHOUT_AREA]
-            with_lines += [file] if len(marks) < len(document["shapes"]) else []
+            if len(marks) < len(document["shapes"]):
+                with_lines.append(file)
             record.shapes = _shapes(marks, record)
         records.append(record)
     warn("lines mark no object, and are left out", with_lines)
@@ -87,28 +87,35 @@ def _shape(label: str, parts: _Marks, record: Record) -> Shape:
     if _kind(parts[0]) == "mask":
         return _painted(shape, parts[0], record)
     if _kind(parts[0]) == "rectangle":
-        corners = np.array([numbers(point, 2) for point in parts[0]["points"]])
-        return dataclasses.replace(shape, box=bounds([corners]))
+        return dataclasses.replace(shape, box=box_round([_points(parts[0])]))
     polygons = tuple(map(_outline, parts))
-    return dataclasses.replace(shape, box=bounds(polygons), polygons=polygons)
+    return dataclasses.replace(shape, box=box_round(polygons), polygons=polygons)
+
+
+def _points(mark: dict[str, Any]) -> Array:
+    if set(map(len, mark["points"])) != {2}:
+        raise ValueError(f"the points of {mark['label']!r} are not pairs of x and y")
+    return np.array(numbers(itertools.chain(*mark["points"]))).reshape(-1, 2)
 
 
 def _outline(mark: dict[str, Any]) -> Array:
-    points = [numbers(point, 2) for point in mark["points"]]
+    points = _points(mark)
     if _kind(mark) == "circle":
         centre, rim = points
         turns = np.linspace(0, 2 * np.pi, 96, endpoint=False)
         return np.column_stack([np.cos(turns), np.sin(turns)]) * math.dist(centre, rim) + centre
     if _kind(mark) not in ("polygon", "oriented_rectangle", "rotation"):
         raise ValueError(f"the shape type {_kind(mark)!r} is unknown")
-    return polygon([value for point in points for value in point])
+    if len(points) < 3:
+        raise ValueError(f"the polygon of {mark['label']!r} has fewer than three points")
+    return points
 
 
 def _painted(shape: Shape, mark: dict[str, Any], record: Record) -> Shape:
     """A mask shape is a PNG that starts at the shape's first point."""
     patch = read_image(record.file, content=base64.b64decode(mark["mask"]))[..., 0]
     x, y = map(int, numbers(mark["points"][0], 2))
-    width, height = image_size(record.path, content=record.content)
+    width, height = record.upright_size
     rows, columns = np.nonzero(patch)
     rows, columns = rows + y, columns + x
     inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import logging
 import math
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gabor_ica_detector.formats.images import image_size
+from gabor_ica_detector.formats.values import numbers
+from gabor_ica_detector.matching.boxes import bounds
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array, Box, Point
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,22 +47,10 @@ class Record:
     content: bytes | None = None
     """The picture, if it is inside the annotation file."""
 
-
-def label_text(value: Any) -> str:
-    """Spell a label one way: macOS stores accents apart, and pasted text has no-break spaces."""
-    if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
-        raise ValueError(f"{value!r} is not a label")
-    return unicodedata.normalize("NFC", " ".join(str(value).split()))
-
-
-def numbers(values: Iterable[Any], count: int | None = None) -> list[float]:
-    """Convert numbers, or their text, and refuse any that is not finite."""
-    result = [float(value) for value in values]
-    if isinstance(values, str) or not all(abs(value) < 1e9 for value in result):
-        raise ValueError(f"{values!r} are not coordinates")
-    if count is not None and len(result) != count:
-        raise ValueError(f"{count} numbers were expected, not {values!r}")
-    return result
+    @cached_property
+    def upright_size(self) -> tuple[int, int]:
+        """The width and height of the picture as a viewer shows it, from its header."""
+        return image_size(self.path, content=self.content)
 
 
 def polygon(coordinates: Iterable[Any]) -> Array:
@@ -70,13 +58,12 @@ def polygon(coordinates: Iterable[Any]) -> Array:
     values = numbers(coordinates)
     if len(values) % 2 or len(values) < 6:
         raise ValueError(f"a polygon needs three or more x, y pairs, not {len(values)} numbers")
-    return np.reshape(values, (-1, 2))
+    return np.array(values).reshape(-1, 2)
 
 
-def bounds(polygons: Iterable[Array]) -> Box:
+def box_round(polygons: Sequence[Array]) -> Box:
     """Return the box round some polygons."""
-    points = np.concatenate(list(polygons))
-    (x0, y0), (x1, y1) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+    x0, y0, x1, y1 = bounds(np.concatenate(polygons)).tolist()
     return x0, y0, x1, y1
 
 
@@ -90,10 +77,3 @@ def check_count(source: Path, objects: int, most: float) -> None:
     """Refuse more objects than can be taught."""
     if objects > most:
         raise InputError(f"{source} has more than the limit of {most:,} views to teach")
-
-
-def warn(problem: str, names: Sequence[object]) -> None:
-    """Tell the user once about all the files that share a problem, if there are any."""
-    if names:
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        logger.warning("%s: %s%s", problem, ", ".join(map(str, names[:3])), more)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gabor_ica_detector.formats.annotations.masks import draw_mask
-from gabor_ica_detector.formats.annotations.records import Record, warn
+from gabor_ica_detector.formats.annotations.records import Record
 from gabor_ica_detector.formats.images import image_size, read_image
+from gabor_ica_detector.formats.text import warn
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.picture import Annotation, Picture
 
@@ -51,19 +52,25 @@ def check_records(records: list[Record], root: Path, masks: bool) -> list[Scene]
         if (first := seen.setdefault(name, record)) is not record:
             files = " and ".join(dict.fromkeys([str(first.file), str(record.file)]))
             raise InputError(f"{files}: the picture {name} is labelled twice")
-        size = image_size(record.path, True, record.content)
-        upright = record.size in (None, size)
-        if not upright and record.size != image_size(record.path, False, record.content):
-            assert record.size
-            raise InputError(
-                f"{record.file} was made for a picture of {record.size[0]}x{record.size[1]}, but "
-                f"{record.path} is {size[0]}x{size[1]}"
-            )
-        if _check_boxes(record, *(record.size or size)):
+        upright = _is_upright(record)
+        if _check_boxes(record, *(record.size or record.upright_size)):
             overhanging.append(f"{name} in {record.file}")
         scenes.append(Scene(name, record, upright, masks))
     warn("boxes lie partly outside their pictures, and are taken as cut by the edge", overhanging)
     return scenes
+
+
+def _is_upright(record: Record) -> bool:
+    """Tell by the size that the labelling tool saw whether it applied the EXIF rotation."""
+    if record.size is None or record.size == record.upright_size:
+        return True
+    if record.size == image_size(record.path, upright=False, content=record.content):
+        return False
+    (width, height), (stated_width, stated_height) = record.upright_size, record.size
+    raise InputError(
+        f"{record.file} was made for a picture of {stated_width}x{stated_height}, but "
+        f"{record.path} is {width}x{height}"
+    )
 
 
 def _check_boxes(record: Record, width: int, height: int) -> bool:

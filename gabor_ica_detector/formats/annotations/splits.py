@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TypeVar
 
-T = TypeVar("T")
+from gabor_ica_detector.formats.reading import read_text
 
 logger = logging.getLogger(__name__)
 
@@ -19,14 +18,19 @@ _PREFERENCES = {
 _NAMES = _PREFERENCES["train"] + _PREFERENCES["val"]
 
 
-def choose_split(parts: Mapping[str, Sequence[T]], split: str, source: Path) -> list[T]:
-    """Return the part that suits `split`, `train` or `val`, and say which parts are not read."""
+def are_parts(names: Collection[str]) -> bool:
+    """Tell whether lower-case names are those of a data set's parts, with one to teach from."""
+    return set(names) <= set(_NAMES) and any(name in names for name in _PREFERENCES["train"])
+
+
+def choose_split(parts: Collection[str], split: str, source: Path) -> str:
+    """Name the part that suits `split`, `train` or `val`, and say which parts are not read."""
     chosen = next(name for name in (*_PREFERENCES[split], *_NAMES) if name in parts)
     if others := [name for name in parts if name != chosen]:
         logger.warning(
             "%s: reading the part %r, and not %s", source, chosen, " or ".join(map(repr, others))
         )
-    return list(parts[chosen])
+    return chosen
 
 
 def select(files: Sequence[Path], split: str, root: Path, by_name: bool = False) -> list[Path]:
@@ -39,4 +43,19 @@ def select(files: Sequence[Path], split: str, root: Path, by_name: bool = False)
         words = [part.lower() for part in file.relative_to(root).parts[:-1]]
         words += re.findall("[a-z]+", file.stem.lower()) if by_name else []
         parts.setdefault(next((word for word in words if word in _NAMES), ""), []).append(file)
-    return list(files) if "" in parts or not parts else choose_split(parts, split, root)
+    return list(files) if "" in parts or not parts else parts[choose_split(parts, split, root)]
+
+
+def select_listed(
+    annotations: Sequence[Path], files: Sequence[Path], split: str, root: Path
+) -> list[Path]:
+    """Keep the annotations of one part, if Pascal VOC's `ImageSets/Main` is among `files`."""
+    lists = [file for file in files if file.parts[-3:-1] == ("ImageSets", "Main")]
+    parts: dict[str, set[str]] = {}
+    for file in lists:
+        if file.stem in _NAMES and (names := read_text(file).strip().splitlines()):
+            parts.setdefault(file.stem, set()).update(Path(name.strip()).name for name in names)
+    if not parts:
+        return list(annotations)
+    listed = parts[choose_split(parts, split, root)]
+    return [file for file in annotations if file.stem in listed]

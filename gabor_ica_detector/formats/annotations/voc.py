@@ -7,16 +7,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from gabor_ica_detector.formats.annotations.locating import Locator
-from gabor_ica_detector.formats.annotations.records import (
-    Record,
-    Shape,
-    label_text,
-    numbers,
-    polygon,
-    stated_size,
-    warn,
-)
+from gabor_ica_detector.formats.annotations.records import Record, Shape, polygon, stated_size
 from gabor_ica_detector.formats.reading import read_bytes, reading
+from gabor_ica_detector.formats.text import warn
+from gabor_ica_detector.formats.values import label_text, numbers
 
 
 def parse_xml(file: Path) -> ElementTree.Element:

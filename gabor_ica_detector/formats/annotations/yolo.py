@@ -11,18 +11,19 @@ from typing import Any
 import numpy as np
 
 from gabor_ica_detector.formats.annotations.locating import Locator, fold
-from gabor_ica_detector.formats.annotations.records import (
-    Record,
-    Shape,
-    bounds,
-    label_text,
-    numbers,
-    polygon,
-    warn,
+from gabor_ica_detector.formats.annotations.records import Record, Shape, box_round, polygon
+from gabor_ica_detector.formats.annotations.splits import choose_split, select
+from gabor_ica_detector.formats.images import is_image
+from gabor_ica_detector.formats.reading import (
+    children,
+    descendants,
+    first_line,
+    read_text,
+    read_yaml,
+    reading,
 )
-from gabor_ica_detector.formats.annotations.splits import choose_split
-from gabor_ica_detector.formats.images import image_size, is_image
-from gabor_ica_detector.formats.reading import children, descendants, read_text, read_yaml, reading
+from gabor_ica_detector.formats.text import warn
+from gabor_ica_detector.formats.values import label_text, numbers
 from gabor_ica_detector.model.errors import InputError
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -82,9 +83,12 @@ def is_label_file(path: Path) -> bool:
     """Tell whether a text file starts like a YOLO label."""
     if path.suffix.lower() != ".txt":
         return False
-    with reading(path, "text"), path.open(encoding="utf-8-sig", errors="replace") as file:
-        words = file.read(200).replace(",", " ").split()
-    return len(words) >= 5 and all(word.replace(".", "").isdigit() for word in words[:5])
+    words = first_line(path).replace(",", " ").split()
+    try:
+        index, *_ = numbers(words[:5], 5)
+    except ValueError:
+        return False
+    return index >= 0 and index.is_integer()
 
 
 def has_labels_elsewhere(folder: Path, files: Sequence[Path]) -> bool:
@@ -96,41 +100,20 @@ def has_labels_elsewhere(folder: Path, files: Sequence[Path]) -> bool:
     return any("train" in read_classes(path).settings for path in lists)
 
 
-def listed_pictures(classes: Classes, split: str) -> list[Path]:
-    """Return the pictures of one split of a `data.yaml`, or none if it lists no splits."""
-    with reading(classes.file, "a YOLO data.yaml"):
-        splits = [name for name in ("train", "val", "valid", "test") if classes.settings.get(name)]
-        # Exports list a test split whether or not they have one.
-        places = {name: _places(classes, classes.settings[name]) for name in splits}
-    if not (present := [name for name in splits if None not in places[name]]):
-        if splits:
-            raise InputError(f"{classes.file}: {classes.settings[splits[0]]} is missing")
-        return []
-    if split in splits and split not in present:
-        raise InputError(f"{classes.file}: {classes.settings[split]} is missing")
-    chosen = choose_split({name: [name] for name in present}, split, classes.file)[0]
-    return [path for place in places[chosen] if place for path in _pictures(place, classes)]
-
-
-def read_yolo(pictures: Sequence[Path], classes: Classes) -> list[Record]:
-    """Read each picture's labels. As in YOLO, a picture without a label file is background."""
-    folders = dict.fromkeys(picture.parent for picture in pictures)
-    files = {
-        (folder, fold(path.stem)): path
-        for folder in folders
-        for path in children(twin_folder(folder, "images", "labels"))
-        if path.suffix.lower() == ".txt"
-    }
-    records, unlabelled = [], []
+def read_yolo(folder: Path, classes: Classes, split: str) -> list[Record]:
+    """Read one part of a folder. As in YOLO, a picture without a label file is background."""
+    pictures = _listed_pictures(classes, split) if classes.file.parent == folder else []
+    if not pictures:
+        folder = twin_folder(folder, "labels", "images")
+        pictures = select([*filter(is_image, descendants(folder))], split, folder)
+    files, records, unlabelled = _label_files(pictures), [], []
     for picture in pictures:
         file = files.get((picture.parent, fold(picture.stem)))
-        unlabelled += [] if file else [picture]
-        shapes = _shapes(file, image_size(picture), classes) if file else []
-        records.append(Record(picture, file or classes.file, shapes))
-    locator = Locator()
-    for (folder, _), file in files.items():
-        if not locator.with_stem(folder, file.stem) and is_label_file(file):
-            raise InputError(f"{file} labels a picture that is missing from {folder}")
+        records.append(record := Record(picture, file or classes.file))
+        if file:
+            record.shapes = _shapes(file, record.upright_size, classes)
+        else:
+            unlabelled.append(picture)
     warn("pictures without a label file are taken to show none of the objects", unlabelled)
     return records
 
@@ -147,6 +130,34 @@ def twin_folder(folder: Path, name: str, twin: str) -> Path:
     return folder
 
 
+def _label_files(pictures: Sequence[Path]) -> dict[tuple[Path, str], Path]:
+    """Find the label files for the pictures' folders, by that folder and their folded stem."""
+    files, locator = {}, Locator()
+    for folder in dict.fromkeys(picture.parent for picture in pictures):
+        for file in children(twin_folder(folder, "images", "labels")):
+            if file.suffix.lower() == ".txt":
+                if not locator.with_stem(folder, file.stem) and is_label_file(file):
+                    raise InputError(f"{file} labels a picture that is missing from {folder}")
+                files[folder, fold(file.stem)] = file
+    return files
+
+
+def _listed_pictures(classes: Classes, split: str) -> list[Path]:
+    """Return the pictures of one part of a `data.yaml`, or none if it lists no parts."""
+    listed = [name for name in ("train", "val", "valid", "test") if classes.settings.get(name)]
+    if not listed:
+        return []
+    with reading(classes.file, "a YOLO data.yaml"):
+        places = {name: _places(classes, classes.settings[name]) for name in listed}
+    # Exports list a test part whether or not they have one.
+    present = [name for name in listed if None not in places[name]]
+    if not present or (split in listed and split not in present):
+        absent = classes.settings[split if split in listed else listed[0]]
+        raise InputError(f"{classes.file}: {absent} is missing")
+    chosen = places[choose_split(present, split, classes.file)]
+    return [path for place in chosen if place for path in _pictures(place, classes)]
+
+
 def _places(classes: Classes, written: str | list[str]) -> list[Path | None]:
     """Find a split's folders. Exports point one folder too high, or to their author's machine."""
     home = classes.file.parent
@@ -156,9 +167,7 @@ def _places(classes: Classes, written: str | list[str]) -> list[Path | None]:
         parts = PurePosixPath(entry.replace("\\", "/")).parts or (".",)
         inside = [part for part in parts if part not in ("..", "/")]
         # What lies beside the file comes first: `../train` may be another data set's.
-        tries = [root.joinpath(*inside) for root in roots] + [
-            root.joinpath(*parts) for root in roots
-        ]
+        tries = [root.joinpath(*path) for path in (inside, parts) for root in roots]
         tries += [home.joinpath(*inside[start:]) for start in range(1, len(inside))]
         places.append(next(filter(os.path.exists, tries), None))
     return places
@@ -197,8 +206,7 @@ def _shape(row: list[float], size: tuple[int, int], classes: Classes) -> Shape:
         raise ValueError("its coordinates must be shares of the picture's size, from 0 to 1")
     if len(values) > 5:
         outline = polygon(values) * size
-        return Shape(label, bounds([outline]), (outline,))
+        return Shape(label, box_round([outline]), (outline,))
     # A fifth value is the score of a predicted box.
-    centre, half = np.multiply(values[:2], size), np.multiply(values[2:4], size) / 2
-    x0, y0, x1, y1 = np.concatenate([centre - half, centre + half]).tolist()
-    return Shape(label, (x0, y0, x1, y1), anchor=anchor)
+    x, y, across, down = np.multiply(values[:4], size * 2).tolist()
+    return Shape(label, (x - across / 2, y - down / 2, x + across / 2, y + down / 2), anchor=anchor)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
 from gabor_ica_detector.formats.reading import children
+from gabor_ica_detector.model.errors import DetectorError
 
 METADATA = "metadata.yaml"
 
@@ -29,6 +31,12 @@ def storage_files(folder: Path) -> list[Path]:
     """List the bag files in a folder, in order. One whose compression was cut off is left out."""
     files = [path for path in children(folder) if storage_kind(path) and path.is_file()]
     return [path for path in files if path.with_suffix("") not in files]
+
+
+def check_new(path: Path) -> None:
+    """Refuse to write a bag where there is anything: a recording cannot be made again."""
+    if os.path.lexists(path):
+        raise DetectorError(f"{path} exists: this output is a bag, and a bag is never overwritten")
 
 
 def is_bag(path: Path) -> bool:

@@ -71,7 +71,8 @@ class Bag:
                 return _typestore(Stores.ROS1_NOETIC).deserialize_ros1(raw.data, raw.kind)
             packed = raw.data[:4] == _ZSTD_MAGIC  # CDR starts with a zero.
             data = salvage.decompress("zstd", raw.data) if packed else raw.data
-            return (types or _typestore(Stores.ROS2_HUMBLE)).deserialize_cdr(data, raw.kind)
+            store = types or _typestore(Stores.ROS2_HUMBLE)
+            return store.deserialize_cdr(memoryview(data), raw.kind)  # Bytes would be copied.
 
     def _read_metadata(self) -> None:
         if not (file := self.path / METADATA).exists():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
 import tempfile
@@ -15,7 +14,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys.store import Typestore
 
 from gabor_ica_detector.formats.atomic import atomic_output
-from gabor_ica_detector.model.errors import DetectorError
+from gabor_ica_detector.formats.bags.layout import check_new
 
 STORAGES = {"": StoragePlugin.MCAP, ".mcap": StoragePlugin.MCAP, ".db3": StoragePlugin.SQLITE3}
 """By the output's suffix. Without one, the bag is a folder."""
@@ -24,8 +23,7 @@ STORAGES = {"": StoragePlugin.MCAP, ".mcap": StoragePlugin.MCAP, ".db3": Storage
 @contextmanager
 def bag_writer(path: Path, types: Typestore) -> Iterator[Callable[[str, Any, int], None]]:
     """Yield a function of a topic, a message and its time. No recording is ever replaced."""
-    if os.path.lexists(path):
-        raise DetectorError(f"{path} exists, and a bag is never overwritten")
+    check_new(path)
     connections: dict[str, Any] = {}
 
     def write(topic: str, message: Any, time: int) -> None:
