@@ -45,5 +45,6 @@ if __name__ == "__main__":
     whole = 1000 * (time.process_time() - spans[0][0]) / frames
     own = 1000 * sum(end - start for start, end in spans) / frames
     print(
-        f"{frames} frames: {whole:.1f} ms each, {own:.1f} decoding and detecting: {whole / own:.2f}"
+        f"{frames} frames: {own:.1f} ms decoding and detecting, {whole - own:.2f} ms added;"
+        f" ratio {whole / own:.2f}"
     )

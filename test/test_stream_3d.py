@@ -8,7 +8,9 @@ import pytest
 from gabor_ica_detector.model.detection import Detection, OrientedBox
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.stream.camera import Camera
-from gabor_ica_detector.stream.placing import anchor_range, place
+from gabor_ica_detector.stream.pixels import decode_depth
+from gabor_ica_detector.stream.placing import place
+from gabor_ica_detector.stream.ranging import anchor_range
 
 SIZE = (640, 480)
 PART = Detection("part", 0.9, (300, 200, 400, 300))
@@ -27,6 +29,7 @@ def scene(part=0.8, background=1.2):
         ("plumb_bob", (-0.3, 0.1, 0.002, -0.001, -0.01)),
         ("rational_polynomial", (0.5, -0.2, 0.001, 0.0, 0.05, 0.8, -0.1, 0.02)),
         ("equidistant", (0.1, -0.02, 0.01, 0.0)),
+        ("equidistant", (0.0, 0.0, 0.0, 0.0)),
     ],
 )
 def test_rays_undo_the_lens(model, d):
@@ -40,7 +43,7 @@ def test_rays_undo_the_lens(model, d):
 def test_rectified_images_use_p_and_no_distortion():
     info = camera.camera_info(d=(-0.3, 0.1, 0, 0, 0))
     info.p[[0, 5, 3]] = 400, 400, -400 * 0.1
-    placed = place(PART, Camera.from_info(info, SIZE, True), (0, 0, 1, -2))
+    (placed,) = place([PART], [(0, 0, 1, -2)], Camera.from_info(info, SIZE, True))
     assert placed.anchor == pytest.approx([0.1 + 2 * 30 / 400, 2 * 10 / 400, 2])
 
 
@@ -95,6 +98,21 @@ def test_range_is_that_of_the_anchor_on_a_slope_at_any_resolution():
     assert anchor_range(gripped, depth[::2, ::2], SIZE) == pytest.approx(0.82, abs=0.003)
 
 
+def test_range_at_the_frames_edge_and_beyond_it():
+    assert anchor_range(PART, scene()[:250, :350], (350, 250)) == pytest.approx(0.8)
+    assert anchor_range(PART.shifted(-350, -250), scene()[250:, 350:], (290, 230)) == pytest.approx(
+        0.8
+    )
+    for right in (-600, 600):
+        assert anchor_range(PART.shifted(right, 0), scene(), SIZE) is None
+
+
+@pytest.mark.parametrize("form", ["16UC1", "32FC1"])
+def test_range_from_a_message_with_odd_rows_in_the_other_byte_order(form):
+    values, metres = decode_depth(camera.depth(scene(), form, big=True, padding=3))
+    assert anchor_range(PART, values, SIZE) * metres == pytest.approx(0.8)
+
+
 def test_an_object_that_the_sensor_cannot_read_gets_no_range():
     depth = scene()
     depth[208:292, 308:392] = 0
@@ -105,15 +123,16 @@ def test_an_object_that_the_sensor_cannot_read_gets_no_range():
 def test_a_turn_counter_clockwise_on_screen_is_negative_about_z():
     box = OrientedBox(350, 250, 100, 50, 0.5)
     found = Detection("part", 0.9, PART.box, angle=0.3, oriented_box=box)
-    placed = place(found, Camera.from_info(camera.camera_info(), SIZE, False), (0, 0, 1, -2))
+    (placed,) = place([found], [(0, 0, 1, -2)], Camera.from_info(camera.camera_info(), SIZE, False))
     assert (placed.turn, placed.box_turn) == pytest.approx((-0.3, -0.5))
     assert placed.size == pytest.approx((0.4, 0.2))
 
 
-def test_a_tilted_table_and_one_behind_the_camera():
+def test_a_tilted_table_one_behind_the_camera_and_none():
     lens = Camera.from_info(camera.camera_info(), SIZE, False)
     normal = np.array([0, math.sin(0.6), math.cos(0.6)])
-    point = place(PART, lens, (*normal, -0.7)).anchor
+    behind, placed, unread = place([PART] * 3, [(*normal, 0.7), (*normal, -0.7), None], lens)
+    point = np.array(placed.anchor)
     assert point @ normal == pytest.approx(0.7)
     assert point[:2] / point[2] == pytest.approx([30 / 500, 10 / 500])
-    assert place(PART, lens, (*normal, 0.7)) is None
+    assert behind is unread is None

@@ -21,7 +21,8 @@ from gabor_ica_detector.ros.keeper import Keeper, Outcome
 from gabor_ica_detector.ros.outputs import Outputs
 from gabor_ica_detector.ros.parameters import declare_parameters
 from gabor_ica_detector.stream.lessons import RecentFrames
-from gabor_ica_detector.stream.pixels import load_bridge
+from gabor_ica_detector.stream.pixels import check_decoder
+from gabor_ica_detector.stream.ranging import compile_ranging
 from gabor_ica_detector.stream.settings import NODE_NAME, Parameters
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -33,9 +34,9 @@ _TICK = 0.5
 class DetectorNode(LifecycleNode):
     """Configuring loads and compiles the library. Activating subscribes to the camera."""
 
-    def __init__(self, **options: Any) -> None:
-        """Raise SettingError if a parameter is wrong. `options` are those of rclpy's Node."""
-        super().__init__(NODE_NAME, **options)
+    def __init__(self) -> None:
+        """Raise SettingError if a parameter is wrong."""
+        super().__init__(NODE_NAME)
         self._keeper: Keeper | None = None
         self._feed: Feed | None = None
         self._version = self._ticks = 0
@@ -45,8 +46,7 @@ class DetectorNode(LifecycleNode):
         self.settings = declare_parameters(self, self._apply)
         for line in self.settings.unknown:
             self.get_logger().warning(line)
-        if self.settings.stream.decoder == "cv_bridge":
-            load_bridge()
+        check_decoder(self.settings.stream.decoder)
         cv2.setNumThreads(self.settings.detect.threads)
         service = self._service_change_state
         service.callback = functools.partial(self._change_state_safely, service.callback)
@@ -58,6 +58,7 @@ class DetectorNode(LifecycleNode):
         if not keeper.open(self._version).success:
             self.on_cleanup(state)
             return FAILURE
+        compile_ranging()
         if keeper.library is None:
             self._on_change()
         # While one of these waits for its thread, the executor goes on with the rest.

@@ -11,7 +11,8 @@ from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.stream.camera import Camera
 from gabor_ica_detector.stream.messages import Frame, stamp_of
 from gabor_ica_detector.stream.pixels import decode_depth
-from gabor_ica_detector.stream.placing import Placed, anchor_range, place
+from gabor_ica_detector.stream.placing import Placed, place
+from gabor_ica_detector.stream.ranging import anchor_range, compile_ranging
 from gabor_ica_detector.stream.settings import StreamSettings
 from gabor_ica_detector.stream.timing import SECOND
 
@@ -39,6 +40,7 @@ class Locator:
         self._info: Any = None
         self._depths: deque[Any] = deque(maxlen=KEPT)
         self._waiting: deque[Frame] = deque(maxlen=KEPT)
+        compile_ranging()
 
     def add_info(self, message: Any) -> None:
         """Take a `CameraInfo`, whatever its stamp."""
@@ -94,7 +96,7 @@ class Locator:
         rectified = self._named_rectified if geometry == "auto" else geometry == "rectified"
         camera = Camera.from_info(self._info, frame.size, rectified)
         if settings.table_plane:
-            return [place(found, camera, settings.table_plane) for found in frame.detections]
+            return place(frame.detections, [settings.table_plane] * len(frame.detections), camera)
         message = self._nearest_depth(frame, settings.depth_tolerance)
         if not frame.detections:
             return []
@@ -102,10 +104,8 @@ class Locator:
         if abs(depth.shape[1] * frame.size[1] / (depth.shape[0] * frame.size[0]) - 1) > 0.01:
             raise InputError("depth is not aligned with the image: their shapes differ")
         ranges = [anchor_range(found, depth, frame.size) for found in frame.detections]
-        return [
-            None if z is None else place(found, camera, (0, 0, 1, -z * metres))
-            for found, z in zip(frame.detections, ranges, strict=True)
-        ]
+        planes = [None if z is None else (0, 0, 1, -z * metres) for z in ranges]
+        return place(frame.detections, planes, camera)
 
     def _nearest_depth(self, frame: Frame, tolerance: float) -> Any:
         message = min(reversed(self._depths), key=lambda depth: abs(stamp_of(depth) - frame.stamp))

@@ -14,7 +14,7 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.stream.intake import Intake
 from gabor_ica_detector.stream.locating import Locator
 from gabor_ica_detector.stream.messages import Builder, Frame, stamp_of
-from gabor_ica_detector.stream.pixels import load_bridge
+from gabor_ica_detector.stream.pixels import check_decoder
 from gabor_ica_detector.stream.settings import StreamSettings
 from gabor_ica_detector.stream.tracking import Tracker
 
@@ -49,6 +49,7 @@ class Pipeline:
         topic: str = "",
     ) -> None:
         """`types` maps message names to classes, and `topic` is the name of the image topic."""
+        check_decoder(settings.decoder)
         self._builder = Builder(types)
         self._publish = publish
         self._intake = Intake()
@@ -64,8 +65,6 @@ class Pipeline:
 
     def configure(self, detector: Detector | None, settings: StreamSettings) -> None:
         """Use these from the next frame on. Without a detector, nothing is found."""
-        if settings.decoder == "cv_bridge":
-            load_bridge()
         search = detector
         if detector is not None and settings.tracking:
             keep, scores = settings.track_keep, detector.settings.label_min_scores

@@ -92,6 +92,7 @@ def decode_depth(message: Any) -> tuple[Array, float]:
     """
     if not hasattr(message, "format"):
         values = _view(message, _layout(message, _DEPTH_LAYOUTS, "depth"))
+        values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))  # as OpenCV needs
         return values, 1.0 if values.dtype.kind == "f" else 0.001
     if "rvl" in message.format:
         raise InputError("depth in the rvl codec is not read: set the publisher's format to png")
@@ -108,8 +109,13 @@ def decode_depth(message: Any) -> tuple[Array, float]:
         return np.where(values > 0, scale / (values.astype(np.float32) - offset), 0), 1.0
 
 
-def load_bridge() -> Any:
-    """Import the robot's `cv_bridge`, or raise SettingError."""
+def check_decoder(decoder: str) -> None:
+    """Raise SettingError if this decoder is not installed."""
+    if decoder == "cv_bridge":
+        _load_bridge()
+
+
+def _load_bridge() -> Any:
     try:
         import cv_bridge
     except (ImportError, AttributeError) as error:  # The second: built for another NumPy.
@@ -118,7 +124,7 @@ def load_bridge() -> Any:
 
 
 def _decode_with_bridge(message: Any) -> Array:
-    bridge = load_bridge()
+    bridge = _load_bridge()
     _check_size(message.width, message.height)
     colours = "mono" if message.encoding.startswith("mono") else "bgr"
     bits = 16 if message.encoding.endswith("16") else 8

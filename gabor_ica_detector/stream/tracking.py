@@ -141,14 +141,4 @@ def _circle(box: Box) -> tuple[float, float, float]:
 
 
 def _predicted(track: _Track) -> Detection:
-    dx, dy = track.shift()
-    last, turned = track.last, track.last.oriented_box
-    x0, y0, x1, y1 = last.box
-    return dataclasses.replace(
-        last,
-        box=(x0 + dx, y0 + dy, x1 + dx, y1 + dy),
-        oriented_box=turned and turned._replace(x=turned.x + dx, y=turned.y + dy),
-        outline=last.outline and tuple((x + dx, y + dy) for x, y in last.outline),
-        anchor=last.anchor and (last.anchor[0] + dx, last.anchor[1] + dy),
-        visible=0.0,
-    )
+    return dataclasses.replace(track.last.shifted(*track.shift()), visible=0.0)
