@@ -1,12 +1,18 @@
 """Teaching a running node over ROS."""
 
+import queue
+import threading
+
 import numpy as np
 import pytest
-from node_rig import NODE, Rig
+from node_rig import LIMIT, NODE, Rig
 
 import gabor_ica_detector as gid
+from gabor_ica_detector.ros import keeper
 from gabor_ica_detector.ros.conversion import TYPES
+from gabor_ica_detector.ros.refit import refit
 from gabor_ica_detector.stream.messages import Builder, Frame, stamp_of
+from gabor_ica_detector.stream.settings import Parameters
 
 
 def teach(rig, stamp, label, box):
@@ -45,9 +51,6 @@ def test_a_node_without_a_library_is_taught_while_it_runs_and_saves(frames, tmp_
         assert rig.trigger("save").success
         first = path.read_bytes()
 
-        teach(rig, 0, "speck", (10, 10, 11, 11))
-        assert "speck" in outcome(rig, "teaching failed")["message"]
-
         teach(rig, stamp, "board", board.box)
         outcome(rig, "teaching board")
         assert "teaching is under way" in rig.trigger("reload").message
@@ -63,3 +66,33 @@ def test_a_node_without_a_library_is_taught_while_it_runs_and_saves(frames, tmp_
         assert rig.trigger("save").success
     assert gid.Library.load(path).labels == ("gear", "board")
     assert (tmp_path / "new.gica.previous").read_bytes() == first
+
+
+def marking(frame, name, label, box=(0, 0, 50, 50)):
+    return gid.Picture(name, frame.pixels, (gid.Annotation(label, box),))
+
+
+def test_waiting_frames_share_a_refit_only_if_they_mark_the_same_labels(
+    frames, library, monkeypatch
+):
+    lessons, started, release = queue.Queue(), threading.Event(), threading.Event()
+
+    def held_refit(base, pictures, settings, cancelled):
+        started.set()
+        release.wait(LIMIT)
+        lessons.put("".join(picture.name for picture in pictures))
+        return library
+
+    monkeypatch.setattr(keeper, "refit", held_refit)
+    kept = keeper.Keeper(Parameters.build({}), lambda: None, lambda outcome: None)
+    for name, label in zip("abcd", ["gear", "board", "gear", "board"], strict=True):
+        kept.teach(lambda name=name, label=label: marking(frames[0], name, label))
+        assert started.wait(LIMIT)
+    release.set()
+    assert [lessons.get(timeout=LIMIT) for _ in range(3)] == ["a", "bd", "c"]
+    kept.close()
+
+
+def test_a_refit_that_fails_gives_the_reason(frames):
+    with pytest.raises(gid.DetectorError, match=r"^a: the box of 'speck'"):
+        refit(None, [marking(frames[0], "a", "speck", (1, 1, 2, 2))], {}, lambda: False)

@@ -203,3 +203,12 @@ def test_boxes_are_joined_to_the_frame_of_their_stamp_while_it_is_kept():
     assert [(mark.label, mark.box) for mark in picture.annotations] == [("cup", CUP.box)]
     with pytest.raises(InputError, match=r"those kept are 2\.0+ to 3\.0+"):
         recent.picture(run.out["detections"][0], "builtin")
+
+
+@pytest.mark.parametrize("box", [(9, 9, 12, 12), (9, 9, 9.5, 60), (638, 478, 700, 700)])
+def test_a_box_too_small_to_teach_is_refused_before_it_joins_others(box):
+    run, recent = Run([Detection("speck", 1, box)]), RecentFrames(megabytes=2)
+    recent.add(camera.image(BLANK, "bgr8", 1))
+    run.image(1)
+    with pytest.raises(InputError, match="'speck' is under 4 pixels"):
+        recent.picture(run.out["detections"][0], "builtin")

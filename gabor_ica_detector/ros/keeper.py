@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import threading
 from collections.abc import Callable
@@ -70,7 +69,7 @@ class Keeper:
         """Take new parameters, or raise DetectorError if they do not suit the library."""
         with self.lock:
             if self.detector is not None:
-                self.detector = self.detector.with_settings(**dataclasses.asdict(parameters.detect))
+                self.detector = self.detector.with_settings(**vars(parameters.detect))
             self.parameters = parameters
             self._changed()
 
@@ -83,7 +82,7 @@ class Keeper:
         return self._files.submit(self._attempt, "save", self._save)
 
     def teach(self, lesson: Callable[[], Picture]) -> None:
-        """Queue the picture that `lesson` makes. All that are waiting are taught in one refit."""
+        """Queue the picture that `lesson` makes. Those of the same labels share a refit."""
         with self.lock:  # so that the start is told before the end
             self._attempt("teaching", lambda: self._queue(lesson()))
 
@@ -157,11 +156,11 @@ class Keeper:
         self._waiting.append(picture)
         if len(self._waiting) == 1:
             self._lessons.submit(self._attempt, "teaching", self._teach)
-        return f"teaching {_labels([picture])} from {picture.name}"
+        return f"teaching {_labels(picture)} from {picture.name}"
 
     def _teach(self) -> str:
         with self.lock:
-            pictures, self._waiting, self._teaching = self._waiting, [], True
+            pictures, self._teaching = self._next_lesson(), True
         settings: dict[str, Any] = {"threads": self.parameters.detect.threads}
         if effort := self.parameters.node.teach_effort:
             settings["effort"] = effort
@@ -170,19 +169,32 @@ class Keeper:
             self._install(self._prepare(library), None)
         finally:
             self._teaching = False
-        return "; ".join([f"taught {_labels(pictures)}", *library.notes])
+        return "; ".join([f"taught {_labels(pictures[0])}", *library.notes])
+
+    def _next_lesson(self) -> list[Picture]:
+        """Take the waiting pictures that mark the same labels as the first.
+
+        Teaching takes every picture to mark all the labels that any does, so in a mixed lesson an
+        object that one picture leaves unmarked would be learned as background.
+        """
+        labels = _labels(self._waiting[0])
+        pictures = [picture for picture in self._waiting if _labels(picture) == labels]
+        self._waiting = [picture for picture in self._waiting if _labels(picture) != labels]
+        if self._waiting:
+            self._lessons.submit(self._attempt, "teaching", self._teach)
+        return pictures
 
     def _prepare(self, library: Library) -> Detector:
-        return Detector(library, **dataclasses.asdict(self.parameters.detect))
+        return Detector(library, **vars(self.parameters.detect))
 
     def _install(self, detector: Detector, loaded_from: str | None) -> None:
         with self.lock:
             # The parameters may have changed while it was being prepared.
-            self.detector = detector.with_settings(**dataclasses.asdict(self.parameters.detect))
+            self.detector = detector.with_settings(**vars(self.parameters.detect))
             self.path, self.unsaved = loaded_from or self.path, loaded_from is None
             self.version = max(self.version + 1, detector.library.revision)
             self._changed()
 
 
-def _labels(pictures: list[Picture]) -> str:
-    return ", ".join(sorted({mark.label for picture in pictures for mark in picture.annotations}))
+def _labels(picture: Picture) -> str:
+    return ", ".join(sorted({mark.label for mark in picture.annotations}))

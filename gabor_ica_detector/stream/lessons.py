@@ -14,6 +14,7 @@ from gabor_ica_detector.model.picture import Annotation, Picture
 from gabor_ica_detector.stream.messages import read_detections, stamp_of
 from gabor_ica_detector.stream.pixels import decode_image
 from gabor_ica_detector.stream.timing import SECOND
+from gabor_ica_detector.teaching.views import TINY
 
 _MESSAGE_BYTES = 2048
 """About what a message takes besides its pixels."""
@@ -57,9 +58,12 @@ def _annotation(found: Detection, width: int, height: int) -> Annotation:
         raise InputError("a box has no label: give it a result with a class_id")
     x0, y0, x1, y1 = found.box
     box = max(x0, 0.0), max(y0, 0.0), min(x1, float(width)), min(y1, float(height))
-    if not all(map(math.isfinite, found.box)) or box[2] <= box[0] or box[3] <= box[1]:
+    # A box that teaching refuses would take the others that are waiting with it.
+    shorter, longer = sorted((box[2] - box[0], box[3] - box[1]))
+    if not all(map(math.isfinite, found.box)) or shorter < 1 or longer < TINY:
         raise InputError(
-            f"the box of {found.label!r} is empty or outside the {width}x{height} frame"
+            f"the box of {found.label!r} is under {TINY} pixels long,"
+            f" or outside the {width}x{height} frame"
         )
     return Annotation(found.label, box)
 
