@@ -30,10 +30,12 @@ def read(tmp_path, text):
 def test_a_file_for_several_nodes_gives_ours(tmp_path):
     text = """
         /**: {ros__parameters: {min_score: 0.1, tracking: true}}
+        /left/**: {ros__parameters: {threads: 2}}
+        /right/**: {ros__parameters: {tracking: false}}
         camera: {ros__parameters: {max_rate: 5}}
         left: {gabor_ica_detector: {ros__parameters: {min_score: 0.7}}}
     """
-    assert read(tmp_path, text) == {"min_score": 0.7, "tracking": True}
+    assert read(tmp_path, text) == {"min_score": 0.7, "tracking": True, "threads": 2}
     assert read(tmp_path, "renamed: {ros__parameters: {min_score: 0.2}}") == {"min_score": 0.2}
 
 
@@ -42,6 +44,7 @@ def test_a_file_for_several_nodes_gives_ours(tmp_path):
     [
         ("min_score: 0.5", "no ros__parameters"),
         ("a: [", "YAML"),
+        ("/a/**: {ros__parameters: {}}\n/b/**: {ros__parameters: {}}", "several detectors"),
         (
             "/a/gabor_ica_detector: {ros__parameters: {}}\n"
             "/b/gabor_ica_detector: {ros__parameters: {}}",

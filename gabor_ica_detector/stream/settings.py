@@ -133,15 +133,25 @@ class Parameters:
 
 
 def read_parameter_file(path: str | Path) -> dict[str, Any]:
-    """Return the values that a ROS parameter file gives to a node of our name."""
+    """Return the values that a ROS parameter file gives to a node of our name, or its only one."""
     sections = dict(_sections(read_yaml(Path(path))))
-    named = [name for name in sections if name.rpartition("/")[2] == NODE_NAME]
+    named = [name for name in sections if name.endswith(f"/{NODE_NAME}")]
     ours = [name for name in sections if name in named or name.endswith("*")]
-    if len([name for name in named if "*" not in name]) > 1:
-        raise SettingError(f"{path} has parameters for several detectors: {', '.join(named)}")
     if not ours and len(sections) != 1:
         raise SettingError(f"{path} has no ros__parameters under {NODE_NAME} or /**")
-    return {str(key): value for name in ours or sections for key, value in sections[name].items()}
+    # A name that starts with a wildcard fits any namespace.
+    placed = [name for name in named or ours if not name.startswith("/*")]
+    homes = set(map(_namespace, placed))
+    if len(homes) > 1:
+        raise SettingError(f"{path} has parameters for several detectors: {', '.join(placed)}")
+    home = homes.pop() if homes else "/"
+    chosen = [name for name in ours if home.startswith(_namespace(name))] or sections
+    return {str(key): value for name in chosen for key, value in sections[name].items()}
+
+
+def _namespace(name: str) -> str:
+    """What a node's full name has before any wildcard or its last part, as `/left/`."""
+    return name.partition("*")[0].rpartition("/")[0] + "/"
 
 
 def _sections(tree: Any, name: str = "") -> list[tuple[str, dict[Any, Any]]]:
