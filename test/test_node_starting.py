@@ -13,7 +13,8 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from gabor_ica_detector.model.errors import DetectorError
 from gabor_ica_detector.ros.conversion import from_bag
-from gabor_ica_detector.ros.live import LiveNode, grab_frames
+from gabor_ica_detector.ros.grabbing import grab_frames
+from gabor_ica_detector.ros.live import LiveNode
 from gabor_ica_detector.stream.messages import OUTPUTS
 from gabor_ica_detector.stream.pixels import decode_image
 

@@ -139,7 +139,7 @@ def _live_frames(topic: str) -> Generator[tuple[str, Callable[[], Array]], None,
     from gabor_ica_detector.ros import require_ros
 
     require_ros()
-    from gabor_ica_detector.ros.live import grab_frames
+    from gabor_ica_detector.ros.grabbing import grab_frames
 
     for stamp, pixels in grab_frames(topic):
         yield f"{topic.strip('/').replace('/', '_')}-{stamp}", pixels.copy

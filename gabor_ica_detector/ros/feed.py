@@ -8,11 +8,10 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from gabor_ica_detector.ros.conversion import TYPES
 from gabor_ica_detector.ros.health import FrameStatistics, QuietLog, reason_of
-from gabor_ica_detector.ros.inputs import Input, explain_silence
+from gabor_ica_detector.ros.inputs import Input, camera_sources, explain_silence
 from gabor_ica_detector.ros.outputs import Outputs
 from gabor_ica_detector.ros.worker import NewestWorker
 from gabor_ica_detector.stream.locating import KEPT
@@ -38,16 +37,14 @@ class Feed:
         self._heard_at = time.monotonic()
         self._silence = ""
         wiring = parameters.node
-        image = self._source("image", wiring.transport, "compressed")
-        depth = self._source("depth", wiring.depth_transport, "compressedDepth")
-        info = CameraInfo, node.resolve_topic_name("camera_info")
-        self.topic = image[1]
+        image, depth, info = camera_sources(node, wiring)
+        self.topic = image.topic
         self.pipeline = Pipeline(None, parameters.stream, TYPES, outputs.publish, self.topic)
         self._worker = NewestWorker(self._search)
-        self._image = Input(node, *image, self._on_image, wiring.reliability)
+        self._image = Input(node, image, self._on_image, wiring.reliability)
         self._inputs = [
-            Input(node, *depth, self.pipeline.on_depth, wiring.reliability, KEPT),
-            Input(node, *info, self.pipeline.on_camera_info, wiring.reliability, 1, latched=True),
+            Input(node, depth, self.pipeline.on_depth, wiring.reliability, KEPT),
+            Input(node, info, self.pipeline.on_camera_info, wiring.reliability, 1, latched=True),
             self._image,
         ]
 
@@ -77,14 +74,6 @@ class Feed:
         for source in self._inputs:
             source.close()
         self._worker.close()
-
-    def _source(self, name: str, transport: str, suffix: str) -> tuple[Any, str]:
-        """The suffix follows remapping, as in image_transport, unless the new name has it."""
-        topic = self._node.resolve_topic_name(name)
-        if transport == "raw":
-            return Image, topic
-        topic = topic if topic.endswith(f"/{suffix}") else f"{topic}/{suffix}"
-        return CompressedImage, self._node.resolve_topic_name(topic)
 
     def _on_image(self, message: Any) -> None:
         self._heard_at = time.monotonic()

@@ -3,15 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 # The module that defines the second of these has another name in Humble.
 from rclpy.subscription import Subscription, SubscriptionEventCallbacks
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+from gabor_ica_detector.stream.settings import NodeSettings
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+
+
+class Source(NamedTuple):
+    """A topic's message class and full name."""
+
+    kind: Any
+    topic: str
+
+
+def camera_sources(node: Node, wiring: NodeSettings) -> tuple[Source, Source, Source]:
+    """Return the image, depth and `camera_info` topics, as `node` resolves them."""
+
+    def pictures(name: str, transport: str, suffix: str) -> Source:
+        topic = node.resolve_topic_name(name)
+        if transport == "raw":
+            return Source(Image, topic)
+        # The suffix follows remapping, as in image_transport, unless the new name has it.
+        topic = topic.removesuffix(suffix) + suffix
+        return Source(CompressedImage, node.resolve_topic_name(topic))
+
+    return (
+        pictures("image", wiring.transport, "/compressed"),
+        pictures("depth", wiring.depth_transport, "/compressedDepth"),
+        Source(CameraInfo, node.resolve_topic_name("camera_info")),
+    )
 
 
 class Input:
@@ -24,20 +52,19 @@ class Input:
     def __init__(
         self,
         node: Node,
-        kind: Any,
-        topic: str,
+        source: Source,
         callback: Callable[[Any], None],
         reliability: str = "auto",
         depth: int = 4,
         latched: bool = False,
     ) -> None:
-        """`topic` is a full name. `latched` also fetches a message that its publisher kept."""
-        self.topic = topic
+        """`latched` also fetches a message that its publisher kept."""
+        self._kind, self._topic = source
         self.lost = 0
         """Messages of a sole publisher that never came, where the middleware numbers them."""
         self._sequence: int | None = None
         self._sole = True
-        self._node, self._kind, self._callback = node, kind, callback
+        self._node, self._callback = node, callback
         self._reliability, self._depth, self._latched = reliability, depth, latched
         self._subscription: Any = None
         self._policies = (reliability != "best_effort", False)
@@ -50,7 +77,7 @@ class Input:
 
     def follow(self) -> None:
         """Subscribe again if the publishers now call for other policies."""
-        offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(self.topic)]
+        offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(self._topic)]
         if len(offers) != 1:
             self._sequence = None
         self._sole = len(offers) <= 1
@@ -73,7 +100,7 @@ class Input:
         # Humble tells a callback nothing about the message.
         callback = self._counting if hasattr(Subscription, "CallbackType") else self._callback
         self._subscription = self._node.create_subscription(
-            self._kind, self.topic, callback, qos, event_callbacks=quiet
+            self._kind, self._topic, callback, qos, event_callbacks=quiet
         )
 
     def close(self) -> None:

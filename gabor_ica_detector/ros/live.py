@@ -1,4 +1,4 @@
-"""Plays messages through the real node over DDS, and grabs frames from a live topic."""
+"""Plays messages through the real node over DDS."""
 
 from __future__ import annotations
 
@@ -11,18 +11,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rclpy.exceptions import InvalidTopicNameException
+from diagnostic_msgs.msg import DiagnosticArray
 
-from gabor_ica_detector.model.errors import DetectorError, InputError
+from gabor_ica_detector.model.errors import DetectorError
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.ros.conversion import TYPES, from_bag, image_message
-from gabor_ica_detector.ros.inputs import IMAGE_TYPES, Input, explain_silence
+from gabor_ica_detector.ros.inputs import camera_sources
 from gabor_ica_detector.ros.session import PROGRAM, Session, node_process
 from gabor_ica_detector.stream.intake import Intake
 from gabor_ica_detector.stream.locating import Locator, named_rectified
 from gabor_ica_detector.stream.messages import OUTPUTS, Builder, Frame, read_detections, stamp_of
 from gabor_ica_detector.stream.pipeline import Publish
-from gabor_ica_detector.stream.pixels import decode_image
 from gabor_ica_detector.stream.settings import Parameters
 from gabor_ica_detector.stream.timing import SECOND
 
@@ -80,35 +79,7 @@ class LiveNode:
             self.node = stack.enter_context(
                 node_process(self.session, self._values, program=self._program)
             )
-            node = self.session.node
-            raw, packed = (TYPES[name] for name in IMAGE_TYPES)
-            image = (
-                (raw, "image") if self._wiring.transport == "raw" else (packed, "image/compressed")
-            )
-            depth = raw, "depth"
-            if self._wiring.depth_transport != "raw":
-                depth = packed, "depth/compressedDepth"
-            info = TYPES["sensor_msgs/msg/CameraInfo"], "camera_info"
-            senders = [node.create_publisher(*entry, 10) for entry in (image, depth, info)]
-            self._images, self._depths, self._infos = senders
-            for topic, kind in OUTPUTS.items():
-                receive = functools.partial(self._receive, topic)
-                node.create_subscription(TYPES[kind], topic, receive, 100)
-            # The node's first report shows that it is active, and has found this subscriber.
-            reports: deque[Any] = deque(maxlen=1)
-            diagnostics = TYPES["diagnostic_msgs/msg/DiagnosticArray"]
-            node.create_subscription(
-                diagnostics, "/diagnostics", lambda got: reports.append(got), 1
-            )
-            outputs = [node.resolve_topic_name(topic) for topic in OUTPUTS]
-            self._wait(
-                lambda: (
-                    all(sender.get_subscription_count() for sender in senders)
-                    and all(map(node.count_publishers, outputs))
-                    and any(len(report.status) > 1 for report in reports)
-                ),
-                _START_SECONDS,
-            )
+            self._connect()
             self._stack = stack.pop_all()
         return self
 
@@ -179,6 +150,33 @@ class LiveNode:
             late.header = Builder(TYPES).header(_END_OF_TIME, late.header.frame_id)
             self.on_depth(late)
 
+    def _connect(self) -> None:
+        """Stand in for the camera and for a listener, and wait until the node has met both."""
+        client = self.session.node
+        senders = [
+            client.create_publisher(*source, 10) for source in camera_sources(client, self._wiring)
+        ]
+        self._images, self._depths, self._infos = senders
+        for topic, kind in OUTPUTS.items():
+            receive = functools.partial(self._receive, topic)
+            client.create_subscription(TYPES[kind], topic, receive, 100)
+        outputs = [client.resolve_topic_name(topic) for topic in OUTPUTS]
+        active = False
+
+        def note(report: DiagnosticArray) -> None:
+            nonlocal active
+            active |= len(report.status) > 1  # Until then it reports on its library alone.
+
+        client.create_subscription(DiagnosticArray, "/diagnostics", note, 1)
+        self._wait(
+            lambda: (
+                active
+                and all(sender.get_subscription_count() for sender in senders)
+                and all(map(client.count_publishers, outputs))
+            ),
+            _START_SECONDS,
+        )
+
     def _await_places(self) -> None:
         self._places_due += sum(1 for _ in self._locator.ready(self._stream))
         self._wait(lambda: self._places_due <= 0, _ANSWER_SECONDS)
@@ -196,34 +194,3 @@ class LiveNode:
             last_words = self.node.log.strip().rpartition("\n")[2]
             state = "gave no answer" if self.node.process.poll() is None else "has ended"
             raise DetectorError(f"the node {state}: {last_words}")
-
-
-def grab_frames(topic: str, timeout: float = 10.0) -> Iterator[tuple[int, Array]]:
-    """Yield the stamp, in nanoseconds, and the pixels of the newest frame of an image topic."""
-    with contextlib.closing(Session("gabor_ica_capture")) as session:
-        node = session.node
-        try:
-            topic = node.resolve_topic_name(topic)
-        except (RuntimeError, ValueError, InvalidTopicNameException) as error:
-            raise InputError(f"{topic!r} is not a topic's name") from error
-
-        def wait(done: Callable[[], Any]) -> None:
-            if not session.spin_until(done, timeout):
-                why = explain_silence(node, topic)
-                raise InputError(f"no frame on {topic} for {timeout:g} s. {why}")
-
-        def kinds() -> list[str]:
-            offered = (info.topic_type for info in node.get_publishers_info_by_topic(topic))
-            return [kind for kind in offered if kind in IMAGE_TYPES]
-
-        def arrived() -> bool:
-            source.follow()
-            return bool(newest)
-
-        wait(kinds)
-        newest: deque[Any] = deque(maxlen=1)
-        source = Input(node, TYPES[kinds()[0]], topic, lambda got: newest.append(got), depth=1)
-        while True:
-            wait(arrived)
-            message = newest.pop()
-            yield stamp_of(message), decode_image(message)

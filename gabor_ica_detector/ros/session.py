@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import secrets
 import subprocess
@@ -14,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import rclpy
-import yaml
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
@@ -91,17 +91,12 @@ def node_process(
     """Run `detector_node` in a session's domain and namespace, and end it afterwards."""
     with tempfile.TemporaryDirectory(prefix="gabor-ica-") as name:
         folder = Path(name)
-        # ROS cannot read an empty list, and reads an unquoted `1e3` as a number.
+        # ROS cannot read an empty list. JSON is YAML in which no text can pass for a number.
         values = {key: value for key, value in parameters.items() if value != []}
-        text = yaml.dump({"/**": {"ros__parameters": values}}, Dumper=_Quoting, allow_unicode=True)
-        (folder / "parameters.yaml").write_text(text, encoding="utf-8")
-        command = [
-            sys.executable,
-            *program,
-            "--ros-args",
-            "--params-file",
-            f"{name}/parameters.yaml",
-        ]
+        file = folder / "parameters.yaml"
+        text = json.dumps({"/**": {"ros__parameters": values}}, ensure_ascii=False)
+        file.write_text(text, encoding="utf-8")
+        command = [sys.executable, *program, "--ros-args", "--params-file", str(file)]
         for old, new in {"__ns": session.namespace or "/", **(remappings or {})}.items():
             command += ["-r", f"{old}:={new}"]
         environment = {**os.environ, **session.environment, "ROS_LOG_DIR": name}
@@ -116,15 +111,6 @@ def node_process(
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
-
-
-class _Quoting(yaml.SafeDumper):
-    pass
-
-
-_Quoting.add_representer(
-    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, '"')
-)
 
 
 def private_environment() -> dict[str, str]:

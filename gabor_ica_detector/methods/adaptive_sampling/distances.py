@@ -60,14 +60,12 @@ def distance_map(
         raise InputError(f"a frame must be BGR or grey uint8, not {frame.dtype} {frame.shape}")
     search = SizeRanges(library, build(SizeSettings, sizes)).search(max(frame.shape[:2]))
     searcher = recipe.method.search(library.arrays, recipe.plugins)
-    return _mapped(searcher, frame, search, Workers(1), relative)
+    return _mapped(searcher, frame, search, relative)
 
 
-def _mapped(
-    searcher: StarSearch, frame: Array, search: Search, workers: Workers, relative: bool
-) -> DistanceMap:
+def _mapped(searcher: StarSearch, frame: Array, search: Search, relative: bool) -> DistanceMap:
     """Compare every pixel of every level with every entry, and keep each frame pixel's least."""
-    reader = searcher.scanner(frame, search, workers)
+    reader = searcher.scanner(frame, search, Workers(1))
     levels, sections = reader.levels, sections_of(searcher.entries, relative)
 
     def nearest(level: int) -> tuple[Array, Array]:
@@ -84,8 +82,6 @@ def _mapped(
         )
         return squares[np.ix_(rows, columns)], labels[np.ix_(rows, columns)]
 
-    squares, labels = map(
-        np.array, zip(*workers.map(nearest, range(len(levels.steps))), strict=True)
-    )
+    squares, labels = map(np.array, zip(*map(nearest, range(len(levels.steps))), strict=True))
     best = squares.argmin(axis=0)[None]
     return DistanceMap(np.sqrt(squares.min(axis=0)), np.take_along_axis(labels, best, 0)[0])

@@ -30,7 +30,10 @@ def select(distances: Array, count: int, minima: bool) -> Array:
 
 @kernel
 def merge(windows: Array) -> Array:
-    """Group adjoining windows, and return each group's box in cells. A window is 2x2 cells."""
+    """Group adjoining windows, and return each group's box in cells. A window is 2x2 cells.
+
+    OpenCV's connected components take ten times as long over so few windows.
+    """
     boxes, count = np.empty((len(windows), 4), np.int64), 0
     free, group = np.ones(len(windows), np.bool_), np.empty(len(windows), np.int64)
     for first in range(len(windows)):

@@ -36,7 +36,7 @@ class Shape(NamedTuple):
     """Likewise."""
 
 
-class Scene(NamedTuple):
+class Prepared(NamedTuple):
     """A frame made ready for both steps."""
 
     laterals: Laterals
@@ -58,18 +58,20 @@ class CoarseStep:
         """Colour windows for each octave of sizes."""
         return self._colours(pyramid, self._options.window * search.smallest * 2**0.5, octaves)
 
-    def prepare(self, pyramid: Pyramid, search: Search, workers: Workers) -> Scene:
+    def prepare(self, pyramid: Pyramid, search: Search, workers: Workers) -> Prepared:
         """Do the work that all objects share."""
         laterals = Laterals(self._responder, pyramid, search, self._options.side, workers)
         scans = self.scan(pyramid, search, math.ceil(len(laterals.levels.steps) / PER_OCTAVE))
-        return Scene(laterals, scans, [scan.distances(self.models) for scan in scans])
+        return Prepared(laterals, scans, [scan.distances(self.models) for scan in scans])
 
-    def places(self, scene: Scene, label: int) -> Array:
+    def places(self, prepared: Prepared, label: int) -> Array:
         """The windows whose centres lie in an object's areas of interest."""
         options, places = self._options, []
-        for octave, (scan, distances) in enumerate(zip(scene.scans, scene.distances, strict=True)):
+        for octave, (scan, distances) in enumerate(
+            zip(prepared.scans, prepared.distances, strict=True)
+        ):
             windows = select(distances[label], options.areas, options.selection == "minima")
-            places.append(scene.laterals.within(merge(windows) * scan.cell, octave))
+            places.append(prepared.laterals.within(merge(windows) * scan.cell, octave))
         return np.concatenate(places)
 
 
@@ -82,14 +84,14 @@ class TwoStepSearch:
     def __call__(self, frame: Array, search: Search, workers: Workers) -> Candidates:
         """See `Searcher`."""
         pyramid = build_pyramid(frame)
-        scene = self._coarse.prepare(pyramid, search, workers)
+        prepared = self._coarse.prepare(pyramid, search, workers)
         filling = None if self._palettes is None else Filling(pyramid, self._palettes)
         labels = range(len(self._shapes))
-        parts = workers.map(lambda label: self._refine(scene, filling, label), labels)
+        parts = workers.map(lambda label: self._refine(prepared, filling, label), labels)
         return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _refine(self, scene: Scene, filling: Filling | None, label: int) -> Candidates:
-        (coder, classifier, boxes, probes), laterals = self._shapes[label], scene.laterals
+    def _refine(self, prepared: Prepared, filling: Filling | None, label: int) -> Candidates:
+        (coder, classifier, boxes, probes), laterals = self._shapes[label], prepared.laterals
 
         def judge(places: Array) -> tuple[Array, Array, Array]:
             odds, examples = classifier.quick(coder.queries(*laterals.where(places)))
@@ -98,7 +100,7 @@ class TwoStepSearch:
                 fill = filling(label, *laterals.levels.centres(places), probes, examples)
             return odds + FILLING * (fill[:, 0] - fill[:, 1]), examples, fill
 
-        places = self._coarse.places(scene, label)
+        places = self._coarse.places(prepared, label)
         places = places[smallest(-judge(places)[0], PEAKS)]
         near = laterals.levels.around(places, 1, laterals.levels.rim)
         worth, examples, fill = judge(near.ravel())
