@@ -17,8 +17,8 @@ jobs:
       matrix:
         include:
           - {python: "3.10", ros: jazzy, constraint: scripts/oldest.txt}
-          - {python: "3.13", ros: jazzy, constraint: ""}
-          - {python: "3.12", ros: kilted, constraint: ""}
+          - {python: "3.11", ros: jazzy, constraint: ""}
+          - {python: "3.14", ros: kilted, constraint: ""}
     env:
       ROS_WHEELS: ${{ matrix.ros }}
     steps:
@@ -41,6 +41,8 @@ jobs:
     container: ros:${{ matrix.ros }}
     env:
       ROS_AUTOMATIC_DISCOVERY_RANGE: LOCALHOST
+      # Humble knows only this one. Later distributions warn of it unless it is empty.
+      ROS_LOCALHOST_ONLY: ${{ matrix.ros == 'humble' && '1' || '' }}
     defaults:
       run:
         shell: bash
@@ -52,10 +54,12 @@ jobs:
         run: |
           apt-get update
           apt-get install -y python3-venv python3-tk "ros-$ROS_DISTRO-vision-msgs" "ros-$ROS_DISTRO-cv-bridge"
+          # shellcheck source=/dev/null
           source "/opt/ros/$ROS_DISTRO/setup.bash"
           python3 -m venv --system-site-packages venv
           touch venv/COLCON_IGNORE
           source venv/bin/activate
+          pip install --upgrade pip
           pip install "numpy<2" "setuptools<80" "./src/gabor_ica_detector[test]"
           python -m colcon build
       - name: colcon test
