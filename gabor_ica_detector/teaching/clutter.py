@@ -138,7 +138,7 @@ def _patchwork(view: View, colour: Array, rng: np.random.Generator) -> Array:
     spots, depth = np.argwhere(view.mask > 0), cv2.distanceTransform(view.mask, cv2.DIST_L2, 3)
     inside = np.clip(depth / 3 - 0.4, 0, 1)
     for _ in range(5):
-        y, x = rng.choice(spots).tolist()
+        y, x = np.asarray(rng.choice(spots)).tolist()
         scale = side / (view.size * view.scale) * rng.uniform(0.8, 2)
         warp = cv2.getRotationMatrix2D((x, y), rng.uniform(0, 360), scale)
         centre = rng.uniform(0.1 * side, 0.9 * side, 2)
@@ -174,7 +174,7 @@ def _shape(side: int, rng: np.random.Generator) -> Array:
             rng.normal(0, 0.4, (5, 1)) / waves * np.cos(waves * angles + rng.uniform(0, 7, (5, 1)))
         ).sum(0)
         radii = radii.clip(0.2) / radii.max()
-    slender = max(rng.choice([1, 0.85, 0.7, 0.55, 0.35, 0.15]), 4 / side)
+    slender = max(float(rng.choice([1, 0.85, 0.7, 0.55, 0.35, 0.15])), 4 / side)
     points = radii * (np.cos(angles) + 1j * slender * np.sin(angles)) * np.exp(7j * rng.random())
     mask = np.zeros((side, side), np.uint8)
     for reach, value in [(1, 255), (rng.uniform(0.3, 0.8), 0)][: 1 + (rng.random() < 0.12)]:

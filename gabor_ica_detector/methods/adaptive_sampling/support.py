@@ -82,6 +82,7 @@ def supports(
             gain = np.float32(1) / (strength + soft)
             products, sums = products + gain * product, sums + gain * plain
             squares += (gain * strength) ** 2
-        out[0, index] = products / math.sqrt(max(squares - sums**2 / (count * channels), 1e-3))
+        scatter: Any = squares - sums**2 / (count * channels)
+        out[0, index] = products / math.sqrt(max(scatter, 1e-3))
         out[1, index] = mean
     return out
