@@ -181,8 +181,11 @@ def test_sizes_tell_apart_two_labels_that_look_the_same(scene):
     ],
 )
 def test_each_variant_of_two_step_finds_objects_in_its_own_way(taught, scene, options):
-    found = gid.Detector(taught("two-step", **options), min_score=0).detect(scene[0])
-    assert found != gid.Detector(taught("two-step"), min_score=0).detect(scene[0])
+    found, usual = (
+        gid.Detector(taught("two-step", effort=0.2, **chosen), min_score=0).detect(scene[0])
+        for chosen in (options, {})
+    )
+    assert found != usual
     assert hits(found[:20], scene[1]).any(axis=0).sum() >= 2
 
 
