@@ -145,5 +145,10 @@ class Rig(contextlib.ExitStack):
 
 
 def boxes(detections):
-    """Labels and numbers in one flat list, for `pytest.approx`."""
+    """Labels and numbers in one flat list."""
     return [item for found in detections for item in (found.label, found.score, *found.box)]
+
+
+def boxes_near(detections):
+    """The same, as another process may round them."""
+    return pytest.approx(boxes(detections), abs=1e-3)

@@ -1,5 +1,6 @@
 """The Detector's promises, on the session's library."""
 
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -133,7 +134,12 @@ def test_a_saved_library_gives_the_same_detections_in_a_new_process(
     printed = subprocess.run(
         command, capture_output=True, text=True, check=True, timeout=300
     ).stdout
-    assert printed.strip() == str(detector.detect(frames[0].pixels))
+    expected = str(detector.detect(frames[0].pixels))
+    # With numba 0.59, a process that has taught rounds a little otherwise than one that has not.
+    number = re.compile(r"-?\d+\.\d+(?:e-\d+)?")
+    assert number.split(printed.strip()) == number.split(expected)
+    theirs, ours = (np.array(number.findall(text), float) for text in (printed, expected))
+    assert theirs == pytest.approx(ours, abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import time
 import camera_messages as camera
 import numpy as np
 import pytest
-from node_rig import BEST_EFFORT, LATCHED, NODE, Rig, boxes
+from node_rig import BEST_EFFORT, LATCHED, NODE, Rig, boxes, boxes_near
 from rcl_interfaces.srv import DescribeParameters
 from std_srvs.srv import Trigger
 
@@ -37,7 +37,7 @@ def test_the_node_gives_the_apis_boxes_under_the_images_header(rig, frames, dete
     for picture in frames[::4]:
         message, expected = rig.image(picture.pixels, "rgb8"), detector.detect(picture.pixels)
         assert len(expected) >= 3
-        assert boxes(rig.ask(message)) == pytest.approx(boxes(expected))
+        assert boxes(rig.ask(message)) == boxes_near(expected)
         answer = rig.answers[-1]
         assert answer.header.frame_id == "camera"
         assert all(found.header == answer.header and not found.id for found in answer.detections)
@@ -141,7 +141,7 @@ def test_thresholds_filters_and_the_region_change_live(rig, frames, detector):
     for change in changes:
         assert rig.set(**change) == []
         detector = detector.with_settings(**change)
-        assert boxes(rig.ask(rig.image(pixels))) == pytest.approx(boxes(detector.detect(pixels)))
+        assert boxes(rig.ask(rig.image(pixels))) == boxes_near(detector.detect(pixels))
 
 
 def test_the_rate_limit_goes_by_stamps(rig, frames):

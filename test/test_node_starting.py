@@ -6,7 +6,7 @@ import threading
 import camera_messages as camera
 import numpy as np
 import pytest
-from node_rig import BEST_EFFORT, LIMIT, Rig, boxes
+from node_rig import BEST_EFFORT, LIMIT, Rig, boxes, boxes_near
 from rcl_interfaces.msg import ParameterType
 from rcl_interfaces.srv import GetParameterTypes
 from sensor_msgs.msg import CompressedImage, Image
@@ -114,7 +114,7 @@ def test_a_live_node_answers_as_a_pipeline_does(library_path, detector, frames):
     with LiveNode(library_path, {"max_rate": 1}, publish=heard.__setitem__) as node:
         message = camera.image(frames[0].pixels, "nv12")
         expected = detector.detect(decode_image(message))
-        assert boxes(node.on_image(message).detections) == pytest.approx(boxes(expected))
+        assert boxes(node.on_image(message).detections) == boxes_near(expected)
         assert node.on_image(message) is None
         node.on_camera_info(camera.camera_info())
         node.on_depth(camera.depth(np.ones((48, 64)), seconds=0.98))
