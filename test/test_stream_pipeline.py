@@ -205,10 +205,21 @@ def test_boxes_are_joined_to_the_frame_of_their_stamp_while_it_is_kept():
         recent.picture(run.out["detections"][0], "builtin")
 
 
+def lesson(label, box):
+    run, recent = Run([Detection(label, 1, box)]), RecentFrames(megabytes=2)
+    recent.add(camera.image(BLANK, "mono8", 1))
+    run.image(1)
+    return recent.picture(run.out["detections"][0], "builtin")
+
+
 @pytest.mark.parametrize("box", [(9, 9, 12, 12), (9, 9, 9.5, 60), (638, 478, 700, 700)])
 def test_a_box_too_small_to_teach_is_refused_before_it_joins_others(box):
-    run, recent = Run([Detection("speck", 1, box)]), RecentFrames(megabytes=2)
-    recent.add(camera.image(BLANK, "bgr8", 1))
-    run.image(1)
     with pytest.raises(InputError, match="'speck' is under 4 pixels"):
-        recent.picture(run.out["detections"][0], "builtin")
+        lesson("speck", box)
+
+
+def test_a_lesson_has_colour_and_labels_spelt_as_those_from_files():
+    picture = lesson("e\u0301crou ", CUP.box)
+    assert (picture.annotations[0].label, picture.pixels.shape) == ("\u00e9crou", BLANK.shape)
+    with pytest.raises(InputError, match="bad class_id"):
+        lesson("nut\x1b", CUP.box)

@@ -6,8 +6,9 @@ import math
 from collections import deque
 from typing import Any
 
-import cv2
-
+from gabor_ica_detector.formats.images import in_colour
+from gabor_ica_detector.formats.reading import reading
+from gabor_ica_detector.formats.values import label_text
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.picture import Annotation, Picture
@@ -45,9 +46,7 @@ class RecentFrames:
             raise InputError(f"no recent frame has the stamp {_time(boxes)}: {kept}")
         if not boxes.detections:
             raise InputError("the message has no boxes")
-        pixels = decode_image(message, decoder)
-        if pixels.ndim == 2:
-            pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+        pixels = in_colour(decode_image(message, decoder))
         height, width = pixels.shape[:2]
         marked = tuple(_annotation(found, width, height) for found in read_detections(boxes)[0])
         return Picture(f"frame {_time(message)}", pixels, marked)
@@ -56,16 +55,18 @@ class RecentFrames:
 def _annotation(found: Detection, width: int, height: int) -> Annotation:
     if not found.label.strip():
         raise InputError("a box has no label: give it a result with a class_id")
+    with reading("a box", "labelled", damaged="has a bad class_id"):
+        label = label_text(found.label)
     x0, y0, x1, y1 = found.box
     box = max(x0, 0.0), max(y0, 0.0), min(x1, float(width)), min(y1, float(height))
     # A box that teaching refuses would take the others that are waiting with it.
     shorter, longer = sorted((box[2] - box[0], box[3] - box[1]))
     if not all(map(math.isfinite, found.box)) or shorter < 1 or longer < TINY:
         raise InputError(
-            f"the box of {found.label!r} is under {TINY} pixels long,"
+            f"the box of {label!r} is under {TINY} pixels long,"
             f" or outside the {width}x{height} frame"
         )
-    return Annotation(found.label, box)
+    return Annotation(label, box)
 
 
 def _time(message: Any) -> str:

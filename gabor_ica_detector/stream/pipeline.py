@@ -122,13 +122,8 @@ class Pipeline:
         if not setup.settings.tracking:
             self._tracker.forget()
             return detections, [""] * len(detections)
-        wanted = setup.detector.settings
-        return self._tracker.update(
-            detections,
-            elapsed,
-            lambda label: wanted.label_min_scores.get(label, wanted.min_score),
-            setup.settings,
-        )
+        min_score = setup.detector.settings.min_score_of
+        return self._tracker.update(detections, elapsed, min_score, setup.settings)
 
     def _publish_places(self, final: bool = False) -> None:
         settings = self._setup.settings
