@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from gabor_ica_detector.matching.affine import Layer, pack
 from gabor_ica_detector.matching.calibration import fit_logistic
-from gabor_ica_detector.matching.ellipses import SAME, ellipse_of, separations, suppress
+from gabor_ica_detector.matching.ellipses import ellipse_of, separations, suppress
 from gabor_ica_detector.matching.merit import choose_points, merit
 from gabor_ica_detector.matching.perceptron import Descent, Perceptron
 from gabor_ica_detector.matching.pyramid import build_pyramid, cut
@@ -104,8 +104,8 @@ def test_an_ellipse_is_its_own_fit():
 def test_suppression_keeps_crossing_parts_and_other_groups():
     lying, standing, shifted = (0, 0, 3, 1.5, 0), (0, 0, 3, -1.5, 0), (2, 0, 3, 1.5, 0)
     ellipses = np.array([lying, shifted, standing, shifted], float)
-    assert separations(ellipses, ellipses)[0, 1] < SAME < separations(ellipses, ellipses)[0, 2]
-    assert suppress(ellipses, np.array([0, 0, 0, 1]), SAME, 9).tolist() == [0, 2, 3]
+    assert separations(ellipses, ellipses)[0, 1] < 0.14 < separations(ellipses, ellipses)[0, 2]
+    assert suppress(ellipses, np.array([0, 0, 0, 1]), 0.14, 9).tolist() == [0, 2, 3]
 
 
 def test_a_crops_geometry_comes_back_at_any_spin_and_hand(random):

@@ -16,7 +16,6 @@ from gabor_ica_detector.matching.compiled import inner, kernel
 from gabor_ica_detector.model.types import Array
 
 THINNEST = 1 / 7  # the short radius is blended with this share of the long one
-SAME = 0.14  # the separation that equals an overlap (IoU) of about one half
 
 
 @kernel
@@ -73,7 +72,7 @@ def _separation(these: Array, this: int, those: Array, that: int, enough: float)
 
 @kernel
 def separations(first: Array, second: Array) -> Array:
-    """How far each of `first` is from each of `second`: 0 if equal, about SAME at half overlap."""
+    """How far each of `first` is from each of `second`: 0 if equal, about 0.14 at half overlap."""
     these, those = _moments(first), _moments(second)
     out = np.empty((len(first), len(second)))
     for this in range(len(first)):

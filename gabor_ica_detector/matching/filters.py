@@ -10,10 +10,14 @@ from gabor_ica_detector.matching.lanes import WIDTH, load, sqrt, store
 from gabor_ica_detector.model.types import Array
 
 
+def with_common_gain(filters: Array) -> Array:
+    """Scale a bank so that its responses are as large as any other bank's."""
+    return np.asarray(filters / np.abs(filters).sum(axis=(1, 2)).mean())
+
+
 def pack_filters(filters: Array) -> Array:
-    """Give each block eight real parts and eight imaginary ones, scaled to a common gain."""
-    filters = filters / np.abs(filters).sum(axis=(1, 2)).mean()
-    taps = np.pad(filters, ((0, -len(filters) % WIDTH), (0, 0), (0, 0)))
+    """Give each block eight real parts and eight imaginary ones."""
+    taps = np.pad(with_common_gain(filters), ((0, -len(filters) % WIDTH), (0, 0), (0, 0)))
     groups = taps.reshape(-1, WIDTH, taps.shape[1] ** 2)
     return pack(np.concatenate([groups.real, groups.imag], axis=1).reshape(2 * len(taps), -1).T)
 

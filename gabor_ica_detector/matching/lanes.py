@@ -182,14 +182,15 @@ def gather_pairs(typing: Any, pixels: Any, start: Any, stride: Any, x: Any, y: A
         offsets = builder.add(builder.mul(builder.fptosi(values[4], _INTS), row), across)
         long = ir.IntType(64)
         words = ir.Constant(ir.VectorType(long, WIDTH), ir.Undefined)
-        for lane in range(WIDTH):
+        slots = 0, 1, 4, 5, 2, 3, 6, 7  # so that no shuffle below crosses a register's halves
+        for lane, slot in enumerate(slots):
             offset = builder.zext(builder.extract_element(offsets, _INT(lane)), long)
             address = builder.bitcast(builder.gep(origin, [offset]), long.as_pointer())
-            words = builder.insert_element(words, builder.load(address, align=1), _INT(lane))
+            words = builder.insert_element(words, builder.load(address, align=1), _INT(slot))
         halves = builder.bitcast(words, ir.VectorType(_INT, 2 * WIDTH))
         channels = []
         for byte in range(6):
-            order = _INTS([2 * lane + byte // 4 for lane in range(WIDTH)])
+            order = _INTS([2 * slot + byte // 4 for slot in slots])
             word = builder.shuffle_vector(halves, halves, order)
             value = builder.lshr(word, _INTS([8 * (byte % 4)] * WIDTH))
             channels.append(builder.sitofp(builder.and_(value, _INTS([255] * WIDTH)), _FLOATS))

@@ -70,6 +70,12 @@ def _halve(pixels: Array, octaves: Array) -> None:
 
 
 @inner
+def scale_of(warp: Array) -> float:
+    """How much a 2x3 map enlarges."""
+    return math.sqrt(abs(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0])) + 1e-9
+
+
+@inner
 def octave_for(octaves: Array, step: float) -> Any:
     """The start, width, height and scale of the octave to read in steps of `step` frame pixels."""
     octave = max(0, min(int(np.log2(max(step * SHARPNESS, 1.0))), len(octaves) - 1))
@@ -104,8 +110,7 @@ def cut(pixels: Array, octaves: Array, warp: Array, left: int, top: int, out: Ar
     `warp` is the 2x3 map from patch to frame. The columns are a multiple of eight.
     """
     _, rows, columns = out.shape
-    step = math.sqrt(abs(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0]))
-    octave = octave_for(octaves, step)
+    octave = octave_for(octaves, scale_of(warp))
     x_step, y_step = np.float32(warp[0, 0]), np.float32(warp[1, 0])
     for row in range(rows):
         x = np.float32(warp[0, 1] * (top + row + 0.5) + warp[0, 2] + x_step * (left + 0.5))

@@ -1,27 +1,32 @@
 """Stage 1: colour and transform responses, pooled in cells of 4x4 pixels.
 
 A cell has eight colour channels, then the transform's channels padded to a multiple of eight.
+
+The kernels work on eight cells at once. So a patch is not cut row by row, but into one plane for
+each place in a cell, in which the cells follow each other.
 """
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from gabor_ica_detector.matching.affine import BLOCK, UNBOUNDED, affine
-from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.matching.filters import pack_filters
+from gabor_ica_detector.matching.affine import UNBOUNDED
+from gabor_ica_detector.matching.compiled import inner, kernel
+from gabor_ica_detector.matching.filters import with_common_gain
 from gabor_ica_detector.matching.lanes import WIDTH, load, maximum, peek, splat, sqrt, store, total
-from gabor_ica_detector.matching.pyramid import Pyramid, cut
+from gabor_ica_detector.matching.pyramid import Pyramid, cut, octave_for, sample, scale_of
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyTransform
 
 CELL = 4
 COLOURS = 8
-BAND = 12  # rows of cells that are cut and filtered together, within the cache
+BAND = 16  # rows of cells that are cut and filtered together, within the cache
 CUSTOM_MARGIN = 4
 # Where in a cell the filters are read: a turned grid, which meets every row and column once.
 TAPS_X, TAPS_Y = (1, 3, 0, 2), (0, 1, 2, 3)
-DARK = np.float32(48)  # added to a pixel's sum, so that the noise of shadows has no colour
+DARK = 48  # added to a pixel's sum, so that the noise of shadows has no colour
 FLAT = np.float32(0.012)  # the contrast below which responses are no longer amplified
 
 
@@ -31,15 +36,10 @@ class Cells:
     def __init__(self, transform: ReadyTransform) -> None:
         self._transform = transform
         bank, channels = transform.bank, transform.channels
-        if bank is None:
-            self._margin, self._packed = CUSTOM_MARGIN, np.zeros((0, 0, BLOCK), np.float32)
-            self._magnitude, self._least = False, UNBOUNDED
-        else:
-            self._margin = max(2, bank.filters.shape[1] // 2)  # the colour edges need two pixels
-            grow = self._margin - bank.filters.shape[1] // 2
-            self._packed = pack_filters(np.pad(bank.filters, ((0, 0), (grow, grow), (grow, grow))))
-            self._magnitude = bank.combine == "magnitude"
-            self._least = 0.0 if bank.combine == "rectified" else UNBOUNDED
+        filters = np.zeros((0, 1, 1)) if bank is None else with_common_gain(bank.filters)
+        self._filters = np.stack([filters.real, filters.imag], -1).astype(np.float32, order="C")
+        self._magnitude = bank is not None and bank.combine == "magnitude"
+        self._least = 0.0 if bank is not None and bank.combine == "rectified" else UNBOUNDED
         self._responses = channels
         self.channels = COLOURS + channels
         self.depth = self.channels + -channels % WIDTH
@@ -50,7 +50,7 @@ class Cells:
         The shape is (warps, rows + 2 rim, columns + 2 rim, depth).
         """
         out = np.zeros((len(warps), rows + 2 * rim, columns + 2 * rim, self.depth), np.float32)
-        options = self._margin, self._packed, self._magnitude, self._least
+        options = self._filters, self._magnitude, self._least
         if self._transform.bank is None:
             for warp, cells in zip(warps, out, strict=True):
                 self._pool_custom(pyramid, warp, cells[rim : rim + rows, rim : rim + columns])
@@ -59,7 +59,7 @@ class Cells:
 
     def _pool_custom(self, pyramid: Pyramid, warp: Array, cells: Array) -> None:
         rows, columns = cells.shape[:2]
-        margin = self._margin
+        margin = CUSTOM_MARGIN
         width = CELL * columns + 2 * margin
         patch = np.empty((3, CELL * rows + 2 * margin, width + -width % WIDTH), np.float32)
         cut(*pyramid, warp, -margin, -margin, patch)
@@ -74,108 +74,152 @@ def _fill(
     pixels: Array,
     octaves: Array,
     warps: Array,
-    margin: int,
-    packed: Array,
+    filters: Array,
     magnitude: bool,
     least: float,
     channels: int,
     rim: int,
     out: Array,
 ) -> None:
-    rows, columns, depth = out.shape[1] - 2 * rim, out.shape[2] - 2 * rim, out.shape[3]
-    width = CELL * columns + 2 * margin
-    width += -width % WIDTH
-    side, most = 2 * margin + 1, CELL * min(BAND, rows) + 2 * margin
-    space = np.empty(3 * most * width, np.float32)
-    grey = np.empty(most * width, np.float32)
-    offsets = np.empty(side * side, np.int64)
-    for tap in range(side * side):
-        offsets[tap] = tap // side * width + tap % side
-    starts = np.empty(4 * columns, np.int64)
-    for tap in range(4 * columns):
-        starts[tap] = TAPS_Y[tap % 4] * width + tap // 4 * CELL + TAPS_X[tap % 4]
-    responses = np.empty((4 * columns, len(packed) * BLOCK), np.float32)
-    quarters = np.empty((3, 2 * BAND + 1, 2 * columns + 1), np.float32)
+    rows, columns = out.shape[1] - 2 * rim, out.shape[2] - 2 * rim
+    side = filters.shape[1]
+    extra = max(1, (side + 1) // CELL)  # cells that the margins add up to
+    margin, stride = extra * CELL // 2, columns + extra
+    plane = (min(BAND, rows) + extra) * stride + 2 * WIDTH
+    corners = np.empty((2, plane), np.float32)
+    for at in range(plane):
+        corners[0, at] = at % stride * CELL - margin + 0.5
+        corners[1, at] = at // stride * CELL - margin + 0.5
+    windows = np.empty((side * side, len(TAPS_X)), np.int64)
+    for entry in range(side * side):
+        for tap in range(len(TAPS_X)):
+            x = margin + TAPS_X[tap] + entry % side - side // 2
+            y = margin + TAPS_Y[tap] + entry // side - side // 2
+            windows[entry, tap] = _place(x, y, CELL, stride, plane)
+    around = np.empty((3, 3), np.int64)  # a cell's four quarters, and those right of and below them
+    for entry in range(9):
+        around[entry // 3, entry % 3] = _place(
+            extra + entry % 3, extra + entry // 3, 2, stride, plane
+        )
+    grey, quarters = np.zeros((16, plane), np.float32), np.zeros((3, 4, plane), np.float32)
+    eight = np.zeros((COLOURS + len(filters), WIDTH), np.float32)
     energy = np.empty((rows + 2, columns + 2), np.float32)
 
     for index in range(len(warps)):
         cells = out[index]
         for top in range(0, rows, BAND):
-            count = min(BAND, rows - top)
-            area = (CELL * count + 2 * margin) * width
-            patch = space[: 3 * area].reshape(3, area // width, width)
-            cut(pixels, octaves, warps[index], -margin, CELL * top - margin, patch)
-            for at in range(0, area, WIDTH):
-                three = load(space, at) + load(space, area + at) + load(space, 2 * area + at)
-                store(grey, at, three * (1 / 765))
-            _colours(patch, margin, count, columns, quarters, cells, rim + top, rim)
-            for row in range(count if len(packed) else 0):
-                affine(grey[CELL * row * width :], starts, offsets, packed, least, responses)
-                first = ((rim + top + row) * cells.shape[1] + rim) * depth + COLOURS
-                for column in range(columns):
-                    for block in range(len(packed)):
-                        pooled = splat(0)
-                        for tap in range(4 * column, 4 * column + 4):
-                            at = (tap * len(packed) + block) * BLOCK
-                            real, imaginary = load(responses, at), load(responses, at + WIDTH)
-                            if magnitude:
-                                real = sqrt(real * real + imaginary * imaginary)
-                            pooled += real
-                        store(cells, first + column * depth + block * WIDTH, pooled * 0.25)
+            count, row, column = min(BAND, rows - top), 0, 0
+            area = (count + extra) * stride
+            _cut(pixels, octaves, warps[index], CELL * top, corners, area, grey, quarters)
+            for at in range(0, count * stride - extra, WIDTH):
+                _colours(quarters, around, at, eight)
+                _respond(grey, windows, at, filters, magnitude, least, eight)
+                for lane in range(WIDTH):
+                    if column < columns and row < count:
+                        y, x = np.uintp(rim + top + row), np.uintp(rim + column)
+                        for channel in range(np.uintp(len(eight))):
+                            cells[y, x, channel] = peek(eight, channel * WIDTH + lane)
+                    row, column = (row, column + 1) if column + 1 < stride else (row + 1, 0)
         _normalise(cells, rim, channels, energy)
 
 
+@inner
+def _place(x: int, y: int, side: int, stride: int, plane: int) -> int:
+    """Where a point lies among the planes of cells that have `side` by `side` points."""
+    return (y % side * side + x % side) * plane + y // side * stride + x // side
+
+
 @kernel
-def _colours(
-    patch: Array,
-    margin: int,
-    rows: int,
-    columns: int,
-    quarters: Array,
-    cells: Array,
+def _cut(
+    pixels: Array,
+    octaves: Array,
+    warp: Array,
     top: int,
-    left: int,
+    corners: Array,
+    area: int,
+    grey: Array,
+    quarters: Array,
 ) -> None:
-    """Set lightness, four rectified opponent colours and two colour edges, from 2x2 means."""
-    half, zero = np.float32(0.5), np.float32(0)
-    for row in range(2 * rows + 1):
-        y = margin + 2 * row
-        blue0, green0, red0 = patch[0, y, margin:], patch[1, y, margin:], patch[2, y, margin:]
-        y += 1
-        blue1, green1, red1 = patch[0, y, margin:], patch[1, y, margin:], patch[2, y, margin:]
-        light, redness, yellowness = quarters[0, row], quarters[1, row], quarters[2, row]
-        for x in range(2 * columns + 1):
-            blue = blue0[2 * x] + blue0[2 * x + 1] + blue1[2 * x] + blue1[2 * x + 1]
-            green = green0[2 * x] + green0[2 * x + 1] + green1[2 * x] + green1[2 * x + 1]
-            red = red0[2 * x] + red0[2 * x + 1] + red1[2 * x] + red1[2 * x + 1]
-            light[x] = blue + green + red
-            a, b = red - green, half * (red + green) - blue
+    """Set each pixel's grey, and the lightness, redness and yellowness of each 2x2 of them."""
+    octave, plane = octave_for(octaves, scale_of(warp)), grey.shape[1]
+    xx, xy, x0 = np.float32(warp[0, 0]), np.float32(warp[0, 1]), np.float32(warp[0, 2])
+    yx, yy, y0 = np.float32(warp[1, 0]), np.float32(warp[1, 1]), np.float32(warp[1, 2])
+    for at in range(0, area, WIDTH):
+        for quarter in range(4):
+            blue = green = red = splat(0)
+            for pixel in range(4):
+                across, down = quarter % 2 * 2 + pixel % 2, quarter // 2 * 2 + pixel // 2
+                u, v = load(corners, at) + across, load(corners, plane + at) + (top + down)
+                b, g, r = sample(pixels, octave, u * xx + v * xy + x0, u * yx + v * yy + y0)
+                store(grey, (down * CELL + across) * plane + at, (b + g + r) * (1 / 765))
+                blue, green, red = blue + b, green + g, red + r
+            light, a, b = blue + green + red, red - green, (red + green) * 0.5 - blue
             # Dividing by the colour's own strength too spreads pale colours and packs vivid ones.
-            gain = np.float32(2) / (
-                np.float32(0.2) * (light[x] + 4 * DARK) + np.sqrt(a * a + b * b)
-            )
-            redness[x], yellowness[x] = a * gain, b * gain
-    for row in range(rows):
-        for column in range(columns):
-            bright = a = b = across = down = zero
-            for y in range(2 * row, 2 * row + 2):
-                for x in range(2 * column, 2 * column + 2):
-                    at = y * quarters.shape[2] + x
-                    plane = quarters.shape[1] * quarters.shape[2]
-                    here_a, here_b = peek(quarters, plane + at), peek(quarters, 2 * plane + at)
-                    bright, a, b = bright + peek(quarters, at), a + here_a, b + here_b
-                    across += abs(peek(quarters, plane + at + 1) - here_a)
-                    across += abs(peek(quarters, 2 * plane + at + 1) - here_b)
-                    at += quarters.shape[2]
-                    down += abs(peek(quarters, plane + at) - here_a)
-                    down += abs(peek(quarters, 2 * plane + at) - here_b)
-            a, b = a * np.float32(0.25), b * np.float32(0.25)
-            i, j = np.uintp(top + row), np.uintp(left + column)
-            cells[i, j, 0] = np.sqrt(bright * np.float32(9 / (16 * 765))) - np.float32(2)
-            cells[i, j, 1], cells[i, j, 2] = max(a, zero), max(-a, zero)
-            cells[i, j, 3], cells[i, j, 4] = max(b, zero), max(-b, zero)
-            cells[i, j, 5] = np.float32(2) * across / (across + np.float32(2))
-            cells[i, j, 6] = np.float32(2) * down / (down + np.float32(2))
+            gain = 2 / ((light + 4 * DARK) * 0.2 + sqrt(a * a + b * b))
+            store(quarters, quarter * plane + at, light)
+            store(quarters, (4 + quarter) * plane + at, a * gain)
+            store(quarters, (8 + quarter) * plane + at, b * gain)
+
+
+@inner
+def _colours(quarters: Array, around: Array, at: int, out: Array) -> None:
+    """Set eight cells' lightness, four rectified opponent colours and two colour edges."""
+    size = quarters[0].size
+    light = across = down = splat(0)
+    for colour in range(1, 3):
+        mean, start = splat(0), colour * size + at
+        for y in range(2):
+            for x in range(2):
+                here = load(quarters, start + around[y, x])
+                across += _size(load(quarters, start + around[y, x + 1]) - here)
+                down += _size(load(quarters, start + around[y + 1, x]) - here)
+                mean += here * 0.25
+        store(out, (2 * colour - 1) * WIDTH, maximum(mean, 0))
+        store(out, 2 * colour * WIDTH, maximum(0 - mean, 0))
+    for quarter in range(4):
+        light += load(quarters, at + around[quarter // 2, quarter % 2])
+    store(out, 0, sqrt(light * (9 / (16 * 765))) - 2)
+    store(out, 5 * WIDTH, across * 2 / (across + 2))
+    store(out, 6 * WIDTH, down * 2 / (down + 2))
+
+
+@inner
+def _size(value: Any) -> Any:
+    return maximum(value, 0 - value)
+
+
+@inner
+def _respond(
+    grey: Array, windows: Array, at: int, filters: Array, magnitude: bool, least: float, out: Array
+) -> None:
+    """Set eight cells' responses to each filter: the mean of four taps."""
+    entries = len(windows)
+    for channel in range(len(filters)):
+        real0 = real1 = real2 = real3 = splat(0)
+        imaginary0 = imaginary1 = imaginary2 = imaginary3 = splat(0)
+        for entry in range(entries):
+            real = peek(filters, 2 * (channel * entries + entry))
+            imaginary = peek(filters, 2 * (channel * entries + entry) + 1)
+            value = load(grey, at + peek(windows, 4 * entry))
+            real0, imaginary0 = real0 + value * real, imaginary0 + value * imaginary
+            value = load(grey, at + peek(windows, 4 * entry + 1))
+            real1, imaginary1 = real1 + value * real, imaginary1 + value * imaginary
+            value = load(grey, at + peek(windows, 4 * entry + 2))
+            real2, imaginary2 = real2 + value * real, imaginary2 + value * imaginary
+            value = load(grey, at + peek(windows, 4 * entry + 3))
+            real3, imaginary3 = real3 + value * real, imaginary3 + value * imaginary
+        pooled = (
+            _combined(real0, imaginary0, magnitude, least)
+            + _combined(real1, imaginary1, magnitude, least)
+            + _combined(real2, imaginary2, magnitude, least)
+            + _combined(real3, imaginary3, magnitude, least)
+        )
+        store(out, (COLOURS + channel) * WIDTH, pooled * 0.25)
+
+
+@inner
+def _combined(real: Any, imaginary: Any, magnitude: bool, least: float) -> Any:
+    return sqrt(real * real + imaginary * imaginary) if magnitude else maximum(real, least)
 
 
 @kernel
@@ -187,8 +231,7 @@ def _normalise(cells: Array, rim: int, channels: int, energy: Array) -> None:
             at = ((rim + row) * cells.shape[1] + rim + column) * depth
             strength = splat(0)
             for channel in range(COLOURS, depth, WIDTH):
-                value = load(cells, at + channel)
-                strength += maximum(value, 0 - value)
+                strength += _size(load(cells, at + channel))
             energy[row + 1, column + 1] = total(strength) * np.float32(1 / channels)
         energy[row + 1, 0], energy[row + 1, -1] = energy[row + 1, 1], energy[row + 1, -2]
     for column in range(columns + 2):

@@ -16,6 +16,10 @@ GEOMETRY = 5 + DIRECTIONS
 CONTEXT = 3
 _ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
 _UNITS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+# A hull's corner lies out by its own extent, and sideways by the slope between its neighbours'.
+_SLOPES = (np.roll(np.eye(DIRECTIONS), 1, 0) - np.roll(np.eye(DIRECTIONS), -1, 0)) / 2
+_SIDEWAYS = np.stack([-_UNITS[1], _UNITS[0]]) / np.sin(_ANGLES[1])
+_CORNERS = np.hstack(np.eye(DIRECTIONS) * _UNITS[:, None] + _SLOPES * _SIDEWAYS[:, None])
 _SCALES = np.array([5, 5, 6, 3, 3])  # bring the corrections to an ellipse to about unit size
 _EXTENT_SCALE = 5
 
@@ -41,9 +45,8 @@ class Crops:
         self._widening = np.exp(np.clip(aspects - ROUND, 0, np.log(WIDEST)))
         along = self._turns * np.exp(ellipses[:, 2])
         across = 1j * hands * along / self._widening
-        self._axes = np.stack([along.real, across.real, along.imag, across.imag], 1).reshape(
-            -1, 2, 2
-        )
+        axes = np.array([[along.real, across.real], [along.imag, across.imag]])
+        self._axes = axes.transpose(2, 0, 1)
 
     def _handed(self, numbers: Array) -> Array:
         return np.asarray(numbers.real + 1j * self._hands * numbers.imag)
@@ -53,14 +56,13 @@ class Crops:
         """The 2x3 maps from each crop's pixels to the frame's."""
         steps = self._axes / RADIUS
         corners = self.ellipses[:, :2] - steps.sum(axis=2) * (SIDE * CELL / 2)
-        return np.concatenate([steps, corners[:, :, None]], axis=2)
+        return np.ascontiguousarray(np.concatenate([steps, corners[:, :, None]], axis=2))
 
     @property
     def context(self) -> Array:
         """What the pixels no longer show: how each crop was turned and widened."""
-        return np.stack(
-            [self._seen_turns.real - 0.5, self._seen_turns.imag, 2 * np.log(self._widening)], 1
-        )
+        turns = self._seen_turns
+        return np.array([turns.real - 0.5, turns.imag, 2 * np.log(self._widening)]).T
 
     def encode(self, ellipses: Array, hulls: Array) -> Array:
         """Express true ellipses and (count, corners, 2) hulls as the perceptron is to give them."""
@@ -83,6 +85,5 @@ class Crops:
     def hulls(self, geometry: Array) -> Array:
         """The polygons, (count, DIRECTIONS, 2), that the perceptron's outputs stand for."""
         extents = np.maximum(geometry[:, 5:GEOMETRY] / _EXTENT_SCALE + 0.9, 0.05)
-        slopes = (np.roll(extents, -1, 1) - np.roll(extents, 1, 1)) / (2 * np.sin(_ANGLES[1]))
-        points = extents[:, None] * _UNITS + slopes[:, None] * np.stack([-_UNITS[1], _UNITS[0]])
+        points = (extents @ _CORNERS).reshape(-1, 2, DIRECTIONS)
         return (self._axes @ points).transpose(0, 2, 1) + self.ellipses[:, None, :2]

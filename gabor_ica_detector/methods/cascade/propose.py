@@ -80,7 +80,7 @@ class Level:
         change[:, :2] -= self.centres(windows)
         return np.asarray(change / self._scales)
 
-    def hopes(self, windows: Array, outputs: Array, labels: int) -> Hopes:
+    def decode(self, windows: Array, outputs: Array, labels: int) -> Hopes:
         """Read the perceptron's outputs where they leave any hope."""
         geometry = self.centres(windows), self._scales, RADIUS * self.step
         return Hopes(self.count, *scan.decode(outputs, *geometry, labels, HOPELESS))
@@ -99,14 +99,14 @@ class Proposer:
         self._cells, self._points = cells, points
         self._gate = gate.layers()[0].packed, gate.parameters[2].ravel()
         self._judge = [layer.packed for layer in judge.layers()]
-        self._labels = len(judge.parameters[-1]) - FIRST_LABEL
+        self.labels = len(judge.parameters[-1]) - FIRST_LABEL
 
     def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Hopes:
         """Return the candidates, best first."""
 
         def hopes(step: float) -> Hopes:
             level = Level(self._cells, pyramid, step)
-            return level.hopes(*self.scan(level), self._labels)
+            return level.decode(*self.scan(level), self.labels)
 
         return select(workers.map(hopes, level_steps(search)), search)
 

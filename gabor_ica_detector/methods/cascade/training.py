@@ -151,7 +151,8 @@ class Training:
                 scanned = proposer.scan(level) if proposer else None
                 offsets = level.offsets(points, cells.channels)
                 windows.append(examples.window_examples(scene, level, offsets, scanned, rng))
-                hopes += [level.hopes(*scanned, len(freedom.reversible))] if scanned else []
+                if proposer and scanned:
+                    hopes.append(level.decode(*scanned, proposer.labels))
             found = propose.select(hopes, self._search).ellipses if hopes else np.zeros((0, 5))
             crops = examples.crop_examples(scene, pyramid, found, cells, miner, freedom, rng)
             return windows, crops

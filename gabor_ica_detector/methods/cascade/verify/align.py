@@ -7,8 +7,6 @@ then moves the pose, which may stretch a little, as a solid object does when it 
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from gabor_ica_detector.matching.compiled import inner, kernel
@@ -23,7 +21,7 @@ from gabor_ica_detector.matching.lanes import (
     total,
     where,
 )
-from gabor_ica_detector.matching.pyramid import octave_for, sample
+from gabor_ica_detector.matching.pyramid import octave_for, sample, scale_of
 from gabor_ica_detector.model.types import Array
 
 EDGES = 96  # points of a view; any leading multiple of eight is a fair sample of them
@@ -109,12 +107,6 @@ def probe(
         store(out, AGREEMENT * EDGES + at, agreement * inside)
         store(out, CHANCE * EDGES + at, chance * inside * (1 / (2 * reach + 1)))
         store(out, INSIDE * EDGES + at, inside)
-
-
-@inner
-def scale_of(pose: Array) -> float:
-    """The object's radius in the frame."""
-    return math.sqrt(abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0])) + 1e-9
 
 
 @inner

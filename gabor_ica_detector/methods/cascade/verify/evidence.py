@@ -19,9 +19,9 @@ from gabor_ica_detector.matching.lanes import (
     total,
     where,
 )
-from gabor_ica_detector.matching.pyramid import octave_for, sample
+from gabor_ica_detector.matching.pyramid import octave_for, sample, scale_of
 from gabor_ica_detector.methods.cascade.verify import align
-from gabor_ica_detector.methods.cascade.verify.align import EDGES, scale_of, stretch_of
+from gabor_ica_detector.methods.cascade.verify.align import EDGES, stretch_of
 from gabor_ica_detector.model.types import Array
 
 DOTS = 192  # points inside a view; dot i lies close to dot i + DOTS / 2

@@ -14,7 +14,7 @@ import numpy as np
 
 from gabor_ica_detector.matching.compiled import kernel
 from gabor_ica_detector.matching.lanes import WIDTH
-from gabor_ica_detector.matching.pyramid import Pyramid
+from gabor_ica_detector.matching.pyramid import Pyramid, scale_of
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.align import (
@@ -25,7 +25,6 @@ from gabor_ica_detector.methods.cascade.verify.align import (
     fine_step,
     improve,
     probe,
-    scale_of,
 )
 from gabor_ica_detector.methods.cascade.verify.evidence import (
     DOTS,

@@ -21,10 +21,7 @@ from gabor_ica_detector.model.types import Array
 
 GUESSES, FEW_GUESSES = 11, 4
 DOUBTFUL = 0.35  # a survivor with less belief gets few guesses
-LOOSE_FIT, TIGHT_FIT = (
-    0.25,
-    0.85,
-)  # from stage 3's box to the aligned view's
+LOOSE_FIT, TIGHT_FIT = 0.25, 0.85  # from stage 3's box to the aligned view's
 # Log-odds lost by a size whose log is so far outside those that its label was taught at.
 STRANGE_SIZE = (0.05, 0.5, 1.0), (0.0, 1.6, 3.5)
 # Whether each feature speaks for (1) or against (-1) a match: the measures of `evidence`, then
@@ -45,6 +42,12 @@ def mapped(points: Array, poses: Array) -> Array:
     return np.asarray(points @ poses[:, :, :2].transpose(0, 2, 1) + poses[:, None, :, 2])
 
 
+def turns_of(poses: Array) -> Array:
+    """The scale and clockwise angle of the similarity nearest each pose, as a complex number."""
+    cosines, sines = poses[:, 0, 0] + poses[:, 1, 1], poses[:, 1, 0] - poses[:, 0, 1]
+    return np.asarray((cosines + 1j * sines) / 2)
+
+
 class Verifier:
     """Stage 4."""
 
@@ -62,20 +65,15 @@ class Verifier:
         poses, measures = matches.poses, matches.measures
         limits = np.tile(pyramid.octaves[0, 1:], 2)
         rough = bounds(hulls).clip(0, limits)
-        exact = bounds(mapped(self.gallery.templates.hull[matches.templates], poses)).clip(
-            0, limits
-        )
-        trust = ((measures[:, evidence.HALF, None] - LOOSE_FIT) / (TIGHT_FIT - LOOSE_FIT)).clip(
-            0, 1
-        )
+        aligned = mapped(self.gallery.templates.hull[matches.templates], poses)
+        exact = bounds(aligned).clip(0, limits)
+        trust = np.interp(measures[:, evidence.HALF, None], (LOOSE_FIT, TIGHT_FIT), (0, 1))
 
         beliefs = beliefs.clip(1e-4, 1 - 1e-4)
         logits = np.log(beliefs / (1 - beliefs))
-        radii = np.exp(ellipses[:, 2])
-        turn = (poses[:, 0, 0] + poses[:, 1, 1]) + 1j * (poses[:, 1, 0] - poses[:, 0, 1])
-        drift = np.hypot(*(poses[:, :, 2] - ellipses[:, :2]).T) / radii + abs(
-            np.log(abs(turn) / 2 / radii + 1e-9)
-        )
+        radii, turn = np.exp(ellipses[:, 2]), turns_of(poses)
+        shifts = np.hypot(*(poses[:, :, 2] - ellipses[:, :2]).T)
+        drift = shifts / radii + abs(np.log(abs(turn) / radii + 1e-9))
         extra = [
             4 * np.tanh(logits / 5),
             drift.clip(0, 0.5),
