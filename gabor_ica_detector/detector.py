@@ -14,13 +14,12 @@ from gabor_ica_detector.formats.library import Library
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods import load_finder
 from gabor_ica_detector.model.detection import Detection
-from gabor_ica_detector.model.errors import InputError, SettingError
+from gabor_ica_detector.model.errors import SettingError
+from gabor_ica_detector.model.frame import check_frame
 from gabor_ica_detector.model.options import build, unknown
 from gabor_ica_detector.model.search import Search, SizeRanges
 from gabor_ica_detector.model.settings import DetectSettings
 from gabor_ica_detector.model.types import Array
-
-MOST_PIXELS = 1 << 27
 
 
 class Detector:
@@ -49,7 +48,7 @@ class Detector:
 
     def detect(self, frame: Array) -> list[Detection]:
         """List the objects in a BGR or grey uint8 frame, best first."""
-        _check(frame)
+        check_frame(frame)
         search, settings = self._search(max(frame.shape[:2])), self.settings
         left = top = 0
         if settings.roi:
@@ -77,26 +76,10 @@ class Detector:
             if label not in labels:
                 raise SettingError(unknown("label", label, labels))
         self._min_scores = dict.fromkeys(labels, math.inf) | {
-            label: settings.label_min_scores.get(label, settings.min_score)
-            for label in settings.labels or labels
+            label: settings.min_score_of(label) for label in settings.labels or labels
         }
         ranges, least = SizeRanges(self.library, settings), min(self._min_scores.values())
         self._search = functools.lru_cache(8)(
             lambda side: replace(ranges.search(side), least_score=least)
         )
         self._workers = Workers(settings.threads)
-
-
-def _check(frame: Array) -> None:
-    if not isinstance(frame, np.ndarray):
-        raise InputError(f"a frame must be a NumPy array, not {type(frame).__name__}")
-    if frame.dtype != np.uint8:
-        raise InputError(f"a frame's dtype must be uint8, not {frame.dtype}")
-    if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,)) or not frame.size:
-        raise InputError(
-            f"a frame's shape must be (height, width) or (height, width, 3), not {frame.shape}"
-        )
-    if frame.shape[0] * frame.shape[1] > MOST_PIXELS:
-        raise InputError(
-            f"a frame may have {MOST_PIXELS:,} pixels, not {frame.shape[1]}x{frame.shape[0]}"
-        )

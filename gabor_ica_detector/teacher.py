@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.formats.images import image_paths, read_image
+from gabor_ica_detector.formats.images import is_image, read_image
 from gabor_ica_detector.formats.library import Library
+from gabor_ica_detector.formats.reading import descendants
 from gabor_ica_detector.formats.sources import read_pictures
 from gabor_ica_detector.matching.limits import single_threaded
 from gabor_ica_detector.matching.workers import Workers
@@ -19,17 +20,22 @@ from gabor_ica_detector.methods import Recipe, load_finder, recipe_for
 from gabor_ica_detector.methods.protocol import Lesson
 from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.library import nest
-from gabor_ica_detector.model.options import Option, build, unknown
+from gabor_ica_detector.model.options import build, overridden, unknown
 from gabor_ica_detector.model.picture import Picture
-from gabor_ica_detector.model.settings import TeachSettings
-from gabor_ica_detector.model.types import Progress
+from gabor_ica_detector.model.settings import TEACHING_THREADS, TeachSettings
+from gabor_ica_detector.model.types import Progress, no_progress
 from gabor_ica_detector.model.view import Backdrop, View
 from gabor_ica_detector.teaching.review import Review, view_notes
 from gabor_ica_detector.teaching.scenes import Composer
-from gabor_ica_detector.teaching.views import MOST_LABELS, Backdrops, collect_views, unique_name
+from gabor_ica_detector.teaching.views import (
+    MOST_LABELS,
+    Backdrops,
+    collect_views,
+    unique_name,
+    without_repeats,
+)
 
 EDIT_VARIETY = 0.25  # of the usual clutter is generated when a library is only edited
-THREADS = Option("threads", int, 2, low=1, high=64)
 
 
 def teach(
@@ -39,7 +45,7 @@ def teach(
     base: Library | None = None,
     remove: Iterable[str] = (),
     progress: Progress | None = None,
-    threads: int = THREADS.default,
+    threads: int = TEACHING_THREADS.default,
     **settings: Any,
 ) -> Library:
     """Learn the objects in `source`: a `<label>/<images>` folder, an annotation file or pictures.
@@ -49,12 +55,12 @@ def teach(
     they are given again. The other keywords are the fields of `TeachSettings`. The same input
     gives the same library, with any number of threads. Its `notes` say what is worth fixing.
     """
-    report = progress or (lambda step, share: None)
+    report = progress or no_progress
     removed = {remove} if isinstance(remove, str) else set(remove)
     for label in removed.difference(base.labels if base else ()):
         raise SettingError(unknown("label", label, base.labels if base else ()))
     recipe = recipe_for(_settings(base, removed, settings))
-    workers = Workers(THREADS.convert(threads))
+    workers = Workers(TEACHING_THREADS.convert(threads))
     with single_threaded():
         report("cutting out", 0.0)
         views, backdrops = _material(source, background, base, removed, workers)
@@ -85,12 +91,14 @@ def _settings(base: Library | None, removed: set[str], given: dict[str, Any]) ->
     old = base.settings
     if "method" in given and new.method != old.method:
         old = replace(old, transform="", compressor="", options={})
-    merged = asdict(old) | {name: getattr(new, name) for name in given}
-    owners = merged["method"], merged["transform"], merged["compressor"]
+    changes = {name: getattr(new, name) for name in given}
+    owners = [
+        changes.get(kind, getattr(old, kind)) for kind in ("method", "transform", "compressor")
+    ]
     options = {key: old.options[key] for key in old.options if key.rpartition(".")[0] in owners}
     sizes = {label: old.label_sizes[label] for label in old.label_sizes if label not in removed}
-    merged |= {"options": options | new.options, "label_sizes": sizes | new.label_sizes}
-    return build(TeachSettings, merged)
+    kept = asdict(old) | {"options": options, "label_sizes": sizes}
+    return build(TeachSettings, overridden(kept, changes))
 
 
 def _material(
@@ -104,24 +112,33 @@ def _material(
     backdrops = [_without(frame, removed) for frame in base.backdrops] if base else []
     taken = {view.name for view in views} | {view.backdrop or "" for view in views}
     taken |= {backdrop.name for backdrop in backdrops}
-    if background is not None:
-        workplace = Backdrops()
-        for path in image_paths(Path(background)):
-            workplace.offer(Picture(path.name, read_image(path)), unique_name(path.name, taken))
-        if not workplace.kept:
-            raise InputError(f"{background}: no pictures in the background folder")
-        backdrops += workplace.kept
+    new_views: list[View] = []
+    new_backdrops = [] if background is None else _workplace(Path(background), taken)
     if source is not None:
         name = "the pictures"
         if isinstance(source, str | os.PathLike):
             name, source = os.fspath(source), read_pictures(Path(source))
-        added, frames = collect_views(source, taken, workers)
-        if not added:
+        new_views, frames = collect_views(source, taken, workers)
+        if not new_views:
             raise InputError(f"{name}: no objects to teach")
-        views, backdrops = views + added, backdrops + frames
-    if not 0 < len({view.label for view in views}) <= MOST_LABELS:
-        raise InputError(f"a library needs at least one label, and holds at most {MOST_LABELS}")
+        new_backdrops += frames
+    new_views, new_backdrops = without_repeats(new_views, new_backdrops, views, backdrops)
+    views, backdrops = views + new_views, backdrops + new_backdrops
+    if not views:
+        raise InputError("a library needs at least one label")
+    if len({view.label for view in views}) > MOST_LABELS:
+        raise InputError(f"a library holds at most {MOST_LABELS} labels")
     return tuple(views), tuple(backdrops)
+
+
+def _workplace(place: Path, taken: set[str]) -> list[Backdrop]:
+    """The backdrops of one picture, or of all those under a folder."""
+    workplace = Backdrops()
+    for path in filter(is_image, [place] if place.is_file() else descendants(place)):
+        workplace.offer(Picture(path.name, read_image(path)), unique_name(path.name, taken))
+    if not workplace.kept:
+        raise InputError(f"{place}: no pictures in the background folder")
+    return workplace.kept
 
 
 def _without(frame: Backdrop, removed: set[str]) -> Backdrop:

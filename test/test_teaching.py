@@ -14,7 +14,7 @@ from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.search import SizeRanges
 from gabor_ica_detector.model.settings import SizeSettings, TeachSettings
 from gabor_ica_detector.teaching.review import view_notes
-from gabor_ica_detector.teaching.views import MOST_BACKDROPS, collect_views
+from gabor_ica_detector.teaching.views import MOST_BACKDROPS, collect_views, without_repeats
 
 SHAPES = draw_shapes()
 
@@ -116,6 +116,24 @@ def test_adding_and_removing_report_on_the_other_labels(library):
     ]
     assert labels_in(edited, ("ball", 150, 150), ("board", 400, 300, 1.0)) == ["ball", "board"]
     np.testing.assert_equal(library.arrays, before)
+
+
+def test_adding_a_folder_again_repeats_nothing(library_path, objects_folder, background_folder):
+    base = gid.Library.load(library_path)
+    edited = gid.teach(objects_folder, background=background_folder, base=base, effort=0.02)
+    assert [view.name for view in edited.views] == [view.name for view in base.views]
+    assert len(edited.backdrops) == len(base.backdrops)
+
+
+def test_a_frame_with_a_newly_marked_object_is_added_whole():
+    frame, other = (
+        frame_of(SHAPES, ("ball", 99, 99), ("nut", 300, 200)),
+        cut_out("x", "x", SHAPES["rod"]),
+    )
+    old = collected(gid.Picture("frame", frame.pixels, frame.annotations[:1]), other)
+    views, frames = without_repeats(*collected(frame, other), *old)
+    assert [view.label for view in views] == ["ball", "nut"] and len(frames) == 1
+    assert without_repeats(*collected(frame), *collected(frame)) == ([], [])
 
 
 def test_two_labels_of_one_look_are_reported():

@@ -10,7 +10,7 @@ from gabor_ica_detector.cli.console import progress_bar, tell
 from gabor_ica_detector.cli.options import add_settings, given_settings
 from gabor_ica_detector.model.errors import LibraryError, SettingError
 from gabor_ica_detector.model.options import build, checked, describe, overridden
-from gabor_ica_detector.model.settings import TeachSettings
+from gabor_ica_detector.model.settings import TEACHING_THREADS, TeachSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--remove", action="append", default=[], metavar="LABEL", help="take a label out")
     add("--base", type=Path, metavar="FILE", help="add to or remove from a copy of this library")
     add("--config", type=Path, metavar="YAML", help="settings, which the options override")
-    add("--threads", default=2, metavar="N", help="threads to use (default: %(default)s)")
+    threads = TEACHING_THREADS.default
+    add("--threads", default=threads, metavar="N", help="threads to use (default: %(default)s)")
     add_settings(parser, "settings", TeachSettings)
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from gabor_ica_detector.model.errors import SettingError
-from gabor_ica_detector.model.options import option
+from gabor_ica_detector.model.options import Option, option
 
+TEACHING_THREADS = Option("threads", int, 2, low=1, high=64)
 SMALLEST_SIZE = 24
 LARGEST_SIZE = 16384
 

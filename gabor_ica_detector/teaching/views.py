@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -51,6 +53,42 @@ def collect_views(
     for index, mask in zip(unmasked, masks, strict=True):
         views[index] = replace(views[index], mask=mask)
     return views, [replace(frame, labels=tuple(sorted(labels))) for frame in backdrops.kept]
+
+
+def without_repeats(
+    views: list[View], frames: list[Backdrop], old_views: list[View], old_frames: list[Backdrop]
+) -> tuple[list[View], list[Backdrop]]:
+    """Drop the pictures that a library already has, as when a folder is added again.
+
+    A frame with anything new is kept whole, since its unmarked objects would be background.
+    """
+    known = set(map(_content, old_views))
+    new = [_content(view) not in known for view in views] if known else [True] * len(views)
+    changed = {view.backdrop for view in compress(views, new) if view.backdrop}
+    seen = {_digest(frame.image) for frame in old_frames}
+    repeated = {view.backdrop for view in views} - changed
+    return (
+        [view for view, own in zip(views, new, strict=True) if own or view.backdrop in changed],
+        [
+            frame
+            for frame in frames
+            if frame.name in changed or not (frame.name in repeated or _digest(frame.image) in seen)
+        ],
+    )
+
+
+def _content(view: View) -> tuple[object, ...]:
+    return (
+        view.label,
+        view.box,
+        view.anchor,
+        _digest(view.image),
+        view.traced and _digest(view.mask),
+    )
+
+
+def _digest(image: Array) -> bytes:
+    return hashlib.sha256(image.tobytes()).digest()
 
 
 class Backdrops:

@@ -11,7 +11,8 @@ from gabor_ica_detector.methods import recipe_for
 from gabor_ica_detector.methods.adaptive_sampling.method import AdaptiveSampling
 from gabor_ica_detector.methods.adaptive_sampling.search import StarSearch
 from gabor_ica_detector.methods.adaptive_sampling.sections import sections_of
-from gabor_ica_detector.model.errors import InputError, SettingError
+from gabor_ica_detector.model.errors import SettingError
+from gabor_ica_detector.model.frame import check_frame
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.options import build
 from gabor_ica_detector.model.search import Search, SizeRanges
@@ -51,13 +52,7 @@ def distance_map(
             f"only adaptive-sampling has a distance map, not {library.settings.method}: "
             "teach with --method adaptive-sampling"
         )
-    if (
-        frame.dtype != np.uint8
-        or frame.ndim < 2
-        or frame.shape[2:] not in ((), (1,), (3,))
-        or not frame.size
-    ):
-        raise InputError(f"a frame must be BGR or grey uint8, not {frame.dtype} {frame.shape}")
+    check_frame(frame)
     search = SizeRanges(library, build(SizeSettings, sizes)).search(max(frame.shape[:2]))
     searcher = recipe.method.search(library.arrays, recipe.plugins)
     return _mapped(searcher, frame, search, relative)
