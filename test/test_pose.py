@@ -8,6 +8,11 @@ import pytest
 from shapes import MIDDLE, cut_out, draw_shapes, frame_of, turned
 
 import gabor_ica_detector as gid
+from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
+from gabor_ica_detector.model.library import LibraryContents
+from gabor_ica_detector.model.settings import TeachSettings
+from gabor_ica_detector.teaching.views import collect_views
 
 SHAPES = draw_shapes()
 GRIP = (MIDDLE + 40.0, MIDDLE - 25.0)
@@ -51,6 +56,24 @@ def test_a_part_taught_at_several_angles_is_placed_exactly_and_without_bias(dete
     assert np.median(distances) < 0.5 and distances.max() < 1.5
     assert np.median(np.abs(turns)) < 0.5 and np.abs(turns).max() < 1.5
     assert np.abs(np.mean(shifts, axis=0)).max() < 0.15 and abs(np.mean(turns)) < 0.15
+
+
+def test_views_of_one_print_are_registered_under_any_lamp():
+    random = np.random.default_rng(1)
+
+    def card():
+        squares = random.integers(0, 2, (20, 20, 1), np.uint8) * np.uint8((200, 170, 150)) + 20
+        return np.dstack([squares.repeat(8, axis=0).repeat(8, axis=1), SHAPES["board"][..., 3]])
+
+    front, back = card(), card()
+    lit = (front * (0.3, 0.8, 1.2, 1)).astype(np.uint8)
+    faces = [front, turned(lit, 70), turned(back * np.uint8((1, 0, 1, 1)), 20)]
+    pictures = [cut_out(str(number), "card", face) for number, face in enumerate(faces)]
+    views, _ = collect_views(pictures, set(), Workers(1))
+    gallery = Gallery.of(LibraryContents(TeachSettings(), tuple(views)), Workers(1))
+    assert gallery.registration.reference.tolist() == [0, 0, 2]
+    link = gallery.registration.from_reference[1]
+    assert abs(math.degrees(math.atan2(link[1, 0], link[0, 0]))) == pytest.approx(70, abs=1)
 
 
 def test_outline_oriented_box_and_default_anchor_follow_the_part(detector):

@@ -16,7 +16,9 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 from gabor_ica_detector.teaching.sprites import similarity
 
-SAME_FACE, SAME_PRINT = 0.66, 0.55
+SAME_FACE, SAME_INSIDE, SAME_HUE = 0.66, 0.55, 0.55  # the least measures of two views of one face
+SAME_LINES, SAME_PRINT = 0.2, 0.43  # those of a printed face
+PRINTED = 0.115  # the mean change in lightness between neighbouring dots, as a share of it
 SAME_LOOK = 0.86  # of a view's agreement with itself, for a turn that leaves it unchanged
 ORDERS = range(12, 1, -1)
 ROUND = 3600  # the order of a round part
@@ -38,14 +40,27 @@ def register(views: list[View], stages: list[Stage], templates: Template) -> Reg
     """Register the views of one label, whose templates are stacked in the same order."""
     count = len(views)
     references, maps = np.arange(count), np.tile(np.eye(3), (count, 1, 1))
-    orders, anchors = np.ones(count, int), np.full((count, 2), np.nan)
     matcher = Matcher(templates, np.zeros(count, int), math.pi)
+    printed = _printed(templates.dots)
+    for index, stage in enumerate(stages[1:], 1):
+        if twin := _twin(matcher.among_first(index), stage, printed):
+            other, link = twin
+            references[index], maps[index] = references[other], link @ maps[other]
+    # A later view may have bridged two that looked too unlike each other.
+    for index in np.unique(references)[1:] if printed else ():
+        earlier = np.flatnonzero(references < index)
+        some = Template(*(part[earlier] for part in templates))
+        matcher, face = Matcher(some, 0 * earlier, math.pi), np.flatnonzero(references == index)
+        for member in face:
+            if twin := _twin(matcher, stages[member], printed):
+                other, link = earlier[twin[0]], twin[1]
+                maps[face] = maps[face] @ np.linalg.solve(maps[member], link @ maps[other])
+                references[face] = references[other]
+                break
+
+    orders, anchors = np.ones(count, int), np.full((count, 2), np.nan)
     for index, (view, stage) in enumerate(zip(views, stages, strict=True)):
-        if index and (twin := _twin(matcher.among_first(index), stage)):
-            other, pose = twin
-            references[index] = references[other]
-            maps[index] = np.linalg.solve(stage.pose, pose) @ maps[other]
-        else:
+        if references[index] == index:
             orders[index] = _symmetry(templates, index, stage)
         if view.anchor is not None and np.isnan(anchors[references[index], 0]):
             marked = np.r_[np.add(view.anchor, PAD), 1]
@@ -53,15 +68,24 @@ def register(views: list[View], stages: list[Stage], templates: Template) -> Reg
     return Registration(references, maps, orders[references], anchors[references])
 
 
-def _twin(matcher: Matcher, stage: Stage) -> tuple[int, Array] | None:
-    """The template that shows the same face as a staged view, and its 3x3 pose there."""
+def _printed(dots: Array) -> bool:
+    """Whether a label's views have enough print to be known by it."""
+    near, far = np.split(dots[:, evidence.BLUE :].mean(axis=1), 2, axis=1)
+    return bool(np.median((abs(near - far) / (near + far + 30)).mean(axis=1)) > PRINTED)
+
+
+def _twin(matcher: Matcher, stage: Stage, printed: bool) -> tuple[int, Array] | None:
+    """The template that shows a staged view's face, and the map from it to the view's own."""
     group, guesses, banned = np.array([[0], [16], [-1]])
     found = matcher(stage.pyramid, False, group, stage.ellipse[None], guesses, banned, Workers(1))
     measures = found.measures[0]
-    # Print that lines up proves a face even where shadows and a rough cut-out spoil the outline.
-    printed = min(measures[evidence.INNER], measures[evidence.DETAIL]) > SAME_PRINT
-    if (measures[evidence.FIT] > SAME_FACE or printed) and measures[evidence.HUE] > 0.55:
-        return int(found.templates[0]), np.r_[found.poses[0], [[0, 0, 1]]]
+    inner, detail = measures[evidence.INNER], measures[evidence.DETAIL]
+    fits = measures[evidence.FIT] > SAME_FACE or min(inner, detail) > SAME_INSIDE
+    # Print that lines up proves a face even where the lamp, shadows and a rough cut-out differ.
+    lined_up = printed and inner > SAME_LINES and detail > SAME_PRINT
+    if lined_up or (fits and measures[evidence.HUE] > SAME_HUE):
+        pose = np.r_[found.poses[0], [[0, 0, 1]]]
+        return int(found.templates[0]), np.linalg.solve(stage.pose, pose)
     return None
 
 
