@@ -98,9 +98,9 @@ def stopped(library: gid.Library) -> dict[str, Find]:
     screen, ranges = load_finder(library).screen, SizeRanges(library, library.settings)
 
     def detections(
-        labels: np.ndarray, scores: np.ndarray, hulls: np.ndarray
+        labels: np.ndarray, scores: np.ndarray, boxes: np.ndarray
     ) -> list[gid.Detection]:
-        rows = zip(labels, scores, bounds(hulls), strict=True)
+        rows = zip(labels, scores, boxes, strict=True)
         return [gid.Detection(library.labels[at], score, tuple(box)) for at, score, box in rows]
 
     def proposed(pixels: np.ndarray) -> list[gid.Detection]:
@@ -110,12 +110,14 @@ def stopped(library: gid.Library) -> dict[str, Find]:
         rim = (np.cos(turns) + 1j * np.sin(turns) / np.exp(aspect)) * np.exp(
             size + 0.5j * np.arctan2(cross, plus)
         )
-        found = detections(hopes.labels, hopes.scores, np.stack([rim.real + x, rim.imag + y], -1))
+        found = detections(
+            hopes.labels, hopes.scores, bounds(np.stack([rim.real + x, rim.imag + y], -1))
+        )
         return sorted(found, key=lambda entry: -entry.score)
 
     def classified(pixels: np.ndarray) -> list[gid.Detection]:
         found = screen(build_pyramid(pixels), ranges.search(max(pixels.shape)), alone)
-        return detections(found.labels, found.beliefs, found.hulls)
+        return detections(found.labels, found.beliefs, found.boxes)
 
     return {"propose": proposed, "and classify": classified, "and verify": ranking(library)}
 

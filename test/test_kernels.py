@@ -10,11 +10,12 @@ from gabor_ica_detector.matching.affine import Layer, pack
 from gabor_ica_detector.matching.calibration import fit_logistic
 from gabor_ica_detector.matching.ellipses import ellipse_of, separations, suppress
 from gabor_ica_detector.matching.merit import choose_points, merit
-from gabor_ica_detector.matching.perceptron import Descent, Perceptron
+from gabor_ica_detector.matching.perceptron import Descent, Perceptron, softmax
 from gabor_ica_detector.matching.pyramid import build_pyramid, cut
 from gabor_ica_detector.matching.workers import Workers
-from gabor_ica_detector.methods.cascade import cells, scan
-from gabor_ica_detector.methods.cascade.crops import Crops
+from gabor_ica_detector.methods.cascade import cells, learners, scan
+from gabor_ica_detector.methods.cascade.crops import GEOMETRY, Crops
+from gabor_ica_detector.methods.cascade.examples import UNDECIDED
 from gabor_ica_detector.methods.cascade.verify import polar
 from gabor_ica_detector.plugins.fitted import ReadyTransform
 from gabor_ica_detector.transforms.gabor import Gabor
@@ -57,12 +58,12 @@ def test_a_coarse_cut_averages_its_pixels(picture):
     np.testing.assert_allclose(patch.transpose(1, 2, 0), expected, atol=1.01)
 
 
-def test_cells_hold_the_pooled_magnitudes_up_to_a_gain(picture):
-    transform = ReadyTransform("gabor", Gabor(), {})
-    result = cells.Cells(transform)(build_pyramid(picture), np.eye(3)[None, :2].copy(), 16, 20, 0)[
-        0
-    ]
-    grey = np.pad(picture.mean(axis=2), 2, mode="edge")
+@pytest.mark.parametrize("sigma", [0.6, 1.1, 1.5, 2.0, 2.6])
+def test_cells_hold_the_pooled_magnitudes_up_to_a_gain(picture, sigma):
+    transform, picture = ReadyTransform("gabor", Gabor(sigma=sigma), {}), picture.transpose(1, 0, 2)
+    compute, warps = cells.Cells(transform), np.eye(3)[None, :2].copy()
+    (result,) = compute(build_pyramid(picture), warps, 20, 16, 0)
+    grey = np.pad(picture.mean(axis=2), round(2 * sigma), mode="edge")
     full = np.dstack([abs(correlate2d(grey, f, "valid")) for f in transform.bank.filters])
     expected = sum(full[y::4, x::4] for x, y in zip(cells.TAPS_X, cells.TAPS_Y, strict=True))
     shares = [part / part.sum(axis=2, keepdims=True) for part in (result[..., 8:14], expected)]
@@ -121,19 +122,33 @@ def test_a_crops_geometry_comes_back_at_any_spin_and_hand(random):
 
 
 def test_backward_gives_the_slope_of_forward(random):
-    network = Perceptron(
-        [p.astype(float) for p in Perceptron.random([4, 6, 5, 2], random).parameters]
-    )
-    rows = random.standard_normal((7, 4))
+    network, rows = Perceptron.random([4, 6, 5, 2], random), random.standard_normal((7, 4))
+
+    def exactly(parameters):
+        hidden = rows
+        for weights, bias in zip(parameters[:-2:2], parameters[1:-2:2], strict=True):
+            hidden = np.maximum(hidden @ weights + bias, 0)
+        return hidden @ parameters[-2] + parameters[-1]
+
     activity = network.forward(rows)
-    for array, slope in zip(
-        network.parameters, network.backward(activity, np.ones((7, 2)))[0], strict=True
-    ):
-        change = 1e-7 * random.standard_normal(array.shape)
-        array += change
-        gain = network.forward(rows)[-1].sum() - activity[-1].sum()
+    np.testing.assert_allclose(activity[-1], exactly(network.parameters), atol=1e-5)
+    for index, slope in enumerate(network.backward(activity, np.ones((7, 2)))[0]):
+        change, moved = 1e-7 * random.standard_normal(slope.shape), list(network.parameters)
+        moved[index] = moved[index] + change
+        gain = exactly(moved).sum() - exactly(network.parameters).sum()
         assert gain == pytest.approx((slope * change).sum(), rel=1e-3)
-        array -= change
+
+
+def test_a_crops_errors_are_the_slope_of_its_loss(random):
+    outputs = random.standard_normal((4, GEOMETRY + 3), np.float32)
+    targets, labels = np.zeros((4, GEOMETRY), np.float32), np.array([1, UNDECIDED, -1, -1])
+    unmarked = np.array([[True, False]] * 3 + [[False, False]])
+    errors = learners._crop_errors(outputs.copy(), np.arange(4), labels, targets, unmarked)
+    outputs[2, GEOMETRY] = -np.inf  # background that may be label 0 says nothing against it
+    expected = softmax(outputs[:, GEOMETRY:]) - np.eye(3)[[1, 0, 2, 2]]
+    np.testing.assert_allclose(errors[:, GEOMETRY:], expected * [[1], [0], [1], [1]], atol=1e-6)
+    np.testing.assert_allclose(errors[:2, :5], outputs[:2, :5].clip(-0.3, 0.3))
+    assert not errors[2:, :GEOMETRY].any()
 
 
 def test_descent_learns_what_no_line_can(random):
@@ -147,7 +162,7 @@ def test_descent_learns_what_no_line_can(random):
 
     descent = Descent(network.parameters, 300, 0.02, 0.0)
     for _ in range(300):
-        descent.step(slopes, random.integers(0, 512, 64), Workers(1))
+        descent.step(slopes(random.integers(0, 512, 64)))
     assert abs(network.forward(rows)[-1] - wanted).mean() < 0.05
 
 
@@ -171,14 +186,6 @@ def test_sample_points_go_where_labels_differ_and_not_where_noise_is_loud(random
     samples[labels == 0, 5] += 4
     samples[labels == 1, 7] += 4
     assert sorted(choose_points(samples, labels, 2)) == [5, 7]
-
-
-@pytest.mark.parametrize("count", [1, 3])
-def test_work_done_meanwhile_keeps_its_order(count):
-    workers = Workers(count)
-    with workers.meanwhile(str, range(200)) as results:
-        assert workers.map(abs, [-1, -2]) == [1, 2]
-    assert results == list(map(str, range(200)))
 
 
 def test_workers_keep_the_order_and_pass_errors_on():

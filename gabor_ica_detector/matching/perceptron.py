@@ -1,20 +1,22 @@
-"""Small multi-layer perceptrons, and the descent that trains them."""
+"""Small multi-layer perceptrons, and the descent that trains them.
+
+Each layer's share of a step is one kernel. As NumPy calls, they would take the interpreter's lock
+so often as to slow the thread that composes scenes meanwhile.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
 
 from gabor_ica_detector.matching.affine import UNBOUNDED, Layer, pack
 from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.model.types import Array, Arrays
 
 LONGEST_AXIS = 200
-SHARDS = 2  # a batch is always split the same way, so the result is that of any thread count
 
 
 class Perceptron:
@@ -49,26 +51,52 @@ class Perceptron:
         floors = [0.0] * (len(pairs) - 1) + [UNBOUNDED]
         return [Layer(pack(*pair), least) for pair, least in zip(pairs, floors, strict=True)]
 
-    def forward(self, rows: Array) -> list[Array]:
-        """Return the input, each hidden layer's activity, and the output."""
-        activity = [rows]
+    def forward(self, rows: Array, least: float = UNBOUNDED) -> list[Array]:
+        """Return the input, each hidden layer's activity, and the output, no lower than `least`."""
+        activity = [np.ascontiguousarray(rows, np.float32)]
         for index in range(0, len(self.parameters), 2):
-            rows = rows @ self.parameters[index]
-            rows += self.parameters[index + 1]
-            if index + 2 < len(self.parameters):
-                np.maximum(rows, 0, out=rows)
-            activity.append(rows)
+            floor = 0.0 if index + 2 < len(self.parameters) else least
+            activity.append(_forward(activity[-1], *self.parameters[index : index + 2], floor))
         return activity
 
     def backward(self, activity: list[Array], slope: Array) -> tuple[list[Array], Array]:
         """From the loss's slope at the output, give that of each parameter and the first layer."""
         slopes: list[Array] = []
+        slope = np.ascontiguousarray(slope, np.float32)
         for layer in reversed(range(len(activity) - 1)):
-            slopes[:0] = activity[layer].T @ slope, slope.sum(axis=0)
+            slopes[:0] = _gradient(activity[layer], slope)
             if layer:
-                slope = slope @ self.parameters[2 * layer].T
-                slope *= activity[layer] > 0
+                slope = passed_back(slope, self.parameters[2 * layer], activity[layer])
         return slopes, slope
+
+
+@kernel
+def _forward(rows: Array, weights: Array, bias: Array, least: float) -> Array:
+    out, floor = np.dot(rows, weights), np.float32(least)
+    for row in range(len(out)):
+        for column in range(len(bias)):
+            value = out[row, column] + bias[column]
+            out[row, column] = value if value > floor else floor
+    return np.asarray(out)
+
+
+@kernel
+def _gradient(rows: Array, slope: Array) -> tuple[Array, Array]:
+    sums = np.zeros(slope.shape[1], np.float32)
+    for row in range(len(slope)):
+        for column in range(len(sums)):
+            sums[column] += slope[row, column]
+    return np.dot(rows.T, slope), sums
+
+
+@kernel
+def passed_back(slope: Array, weights: Array, inputs: Array) -> Array:
+    """Turn the slope at a layer's outputs into that before the rectifier of its inputs."""
+    out = np.dot(slope, weights.T)
+    for row in range(len(out)):
+        for column in range(out.shape[1]):
+            out[row, column] = out[row, column] if inputs[row, column] > 0 else np.float32(0)
+    return np.asarray(out)
 
 
 def softmax(logits: Array) -> Array:
@@ -93,51 +121,41 @@ class Descent:
         self, parameters: list[Array], steps: int, rate: float, decay: float, places: int = 0
     ) -> None:
         self._steps, self._rate, self._decay = steps, rate, decay
-        movers = [_Mover(values, index, places) for index, values in enumerate(parameters)]
-        self._movers = sorted(movers, key=lambda mover: -mover.size)
+        self._movers = [_Mover(values, places) for values in parameters]
         self._done = 0
 
-    def step(self, slopes: Callable[[Array], list[Array]], rows: Array, workers: Workers) -> None:
-        """Move the parameters against `slopes(rows)`, the gradient of the rows' summed loss."""
-        first, second = workers.map(slopes, np.array_split(rows, SHARDS))
+    def step(self, slopes: list[Array]) -> None:
+        """Move the parameters against the gradient of a batch's summed loss."""
         share = (self._done + 1) / (self._steps + 1)
         rate = self._rate * min(share / 0.02, 1, max(1 - share, 0) / 0.8)
-        workers.map(
-            lambda mover: mover.move(
-                first[mover.index], second[mover.index], self._done, rate, self._decay
-            ),
-            self._movers,
-        )
+        for mover, slope in zip(self._movers, slopes, strict=True):
+            mover.move(slope, self._done, rate, self._decay)
         self._done += 1
 
 
 class _Mover:
     """One array's share of the descent."""
 
-    def __init__(self, values: Array, index: int, places: int) -> None:
-        self.index, self.size = index, values.size
+    def __init__(self, values: Array, places: int) -> None:
         self._values, self._mean = values, np.zeros_like(values)
         self._sides = _factors(len(values), places) + values.shape[1:] if values.ndim > 1 else ()
         self._covariances = [np.zeros((side, side), np.float32) for side in self._sides]
-        self._whiteners = [np.eye(side, dtype=np.float32) for side in self._sides]
+        self._whiteners, self._lengths = np.zeros(0, np.float32), np.array(self._sides, np.int64)
 
-    def move(self, first: Array, second: Array, done: int, rate: float, decay: float) -> None:
-        _average(self._mean.reshape(-1), first.ravel(), second.ravel())
-        if done % 8 == 0 or done < 8:
-            slope = first + second
+    def move(self, slope: Array, done: int, rate: float, decay: float) -> None:
+        if self._sides and (done % 8 == 0 or done < 8):
+            turned = slope
             for side, covariance in zip(self._sides, self._covariances, strict=True):
-                slope = slope.reshape(side, -1)
+                turned = turned.reshape(side, -1)
                 covariance *= 0.9
-                covariance += slope @ slope.T
-                slope = slope.T
-        if done % 64 == 0 or done in (7, 24):
-            self._whiteners = [_inverse_root(covariance, 0.35) for covariance in self._covariances]
-        change = self._mean
-        for whitener in self._whiteners:  # each product also brings the next axis to the front
-            change = change.reshape(len(whitener), -1).T @ whitener
-        change = change.ravel()
-        scale = rate / math.sqrt(float(change @ change) / self.size + 1e-20)
-        _apply(self._values.reshape(-1), change, scale, 1 - rate * decay * bool(self._sides))
+                covariance += turned @ turned.T
+                turned = turned.T
+            if done % 64 == 0 or done in (7, 24):
+                roots = [_inverse_root(covariance, 0.35) for covariance in self._covariances]
+                self._whiteners = np.concatenate(roots, axis=None)
+        keep = 1 - rate * decay * bool(self._sides)
+        flat = self._values.reshape(-1), self._mean.reshape(-1), slope.reshape(-1)
+        _move(*flat, self._whiteners, self._lengths, rate, keep)
 
 
 def _factors(length: int, places: int) -> tuple[int, ...]:
@@ -155,14 +173,24 @@ def _inverse_root(covariance: Array, power: float) -> Array:
 
 
 @kernel
-def _average(mean: Array, first: Array, second: Array) -> None:
-    for index in range(len(mean)):
-        slope = first[index] + second[index] + np.float32(1e-10)  # denormal numbers are slow
-        mean[index] += np.float32(0.1) * (slope - mean[index])
-
-
-@kernel
-def _apply(values: Array, change: Array, scale: float, keep: float) -> None:
-    scale32, keep32 = np.float32(scale), np.float32(keep)
-    for index in range(len(values)):
-        values[index] = keep32 * values[index] - scale32 * change[index]
+def _move(
+    values: Array,
+    mean: Array,
+    slope: Array,
+    whiteners: Array,
+    sides: Array,
+    rate: float,
+    keep: float,
+) -> None:
+    """`whiteners` holds a square matrix for each of the `sides`, end to end."""
+    for at in range(len(mean)):
+        latest = slope[at] + np.float32(1e-10)  # denormal numbers are slow
+        mean[at] += np.float32(0.1) * (latest - mean[at])
+    change, start = mean, 0
+    for side in sides:  # each product also brings the next axis to the front
+        whitener = whiteners[start : start + side * side].reshape(side, side)
+        change = np.dot(change.reshape(side, len(mean) // side).T, whitener).reshape(len(mean))
+        start += side * side
+    scale = np.float32(rate / math.sqrt(np.dot(change, change) / len(change) + 1e-20))
+    for at in range(len(values)):
+        values[at] = np.float32(keep) * values[at] - scale * change[at]

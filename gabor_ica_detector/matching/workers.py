@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Job = TypeVar("Job")
@@ -41,25 +40,9 @@ class Workers:
                 other.result()
         return results
 
-    @contextmanager
-    def meanwhile(
-        self, function: Callable[[Job], Result], jobs: Iterable[Job]
-    ) -> Iterator[list[Result]]:
-        """Let the other threads start on jobs during a block, which fills the list as it ends."""
-        jobs = list(jobs)
-        results: list[Result] = []
-        started = [self._others.submit(function, job) for job in jobs if self.count > 1]
-        try:
-            yield results
-            own = {
-                index: function(jobs[index])
-                for index in reversed(range(len(jobs)))
-                if not started or started[index].cancel()
-            }
-            results += [own[at] if at in own else started[at].result() for at in range(len(jobs))]
-        finally:
-            for future in started:
-                future.cancel()
+    def run(self, jobs: Iterable[Callable[[], Result]]) -> list[Result]:
+        """As `map`, for jobs of different kinds. The longest should come first."""
+        return self.map(lambda job: job(), jobs)
 
     def split(self, count: int, most: int = 256) -> list[slice]:
         """Divide `count` rows into equal runs: one a thread, or more to keep to `most` rows."""

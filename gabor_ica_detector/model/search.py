@@ -10,9 +10,11 @@ import numpy as np
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.settings import SMALLEST_SIZE, SizeSettings
 from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.model.view import doubt
 
 BARE_SMALLEST = 40
 BARE_SPREAD, BARE_STRANGENESS = 1.15, 0.5
+DOUBT_SPREAD = 0.7
 TOLERANCE = 1.04  # a box this much outside a set range still counts as inside
 
 
@@ -98,7 +100,8 @@ class SizeRanges:
 def _usual(sizes: Array, bare: bool, frame_side: int) -> tuple[float, float, float]:
     """A bare picture's size is a hint if it could have been cut from such a frame, else nothing."""
     if not bare:
-        return sizes.min(), sizes.max(), math.inf
+        spread = 1 + DOUBT_SPREAD * doubt(len(sizes))
+        return sizes.min() / spread, sizes.max() * spread, math.inf
     return (
         sizes.min() / BARE_SPREAD,
         sizes.max() * BARE_SPREAD,

@@ -6,6 +6,13 @@ from dataclasses import dataclass
 
 from gabor_ica_detector.model.types import Array, Box, Point
 
+ENOUGH_VIEWS = 4
+
+
+def doubt(views: int) -> float:
+    """From 0 to 1, how little so many views say of a label's usual size, angle and light."""
+    return max(0, ENOUGH_VIEWS - views) / (ENOUGH_VIEWS - 1)
+
 
 @dataclass(frozen=True, eq=False)
 class View:

@@ -20,7 +20,7 @@ def poses(
 ) -> Array:
     """Homographies that put the unit disc at `spots`, each seen a little from one side."""
     draws = strain * rng.standard_normal((4, len(radii))).clip(-2.2, 2.2)
-    stretch, shear = 0.1 * draws[:2]
+    stretch, shear = 0.09 * draws[:2]
     across, down = 0.08 * draws[2:]
     cos, sin, zero = radii * np.cos(angles), radii * np.sin(angles), np.zeros(len(radii))
     tilts = [[1 + stretch, shear, zero], [shear, 1 - stretch, zero], [across, down, zero + 1]]
@@ -39,7 +39,7 @@ def lights(radii: Array, colours: Array, strain: Array, rng: np.random.Generator
     tints = 0.03 * draws[:, 2:5] + 0.05 * draws[:, 9:10] * WARMTH
     gains = np.exp(0.18 * draws[:, 1:2] - 0.06 + tints)
     maps = gains[:, :, None] * (vividness * np.eye(3) + (1 - vividness) * LUMA)
-    contrast = np.exp(0.14 * draws[:, 10:, None])
+    contrast = np.exp(0.12 * draws[:, 10:, None])
     result = np.zeros((count, 5, 4), np.float32)
     result[:, :3, :3] = contrast * maps
     haze = 0.02 * draws[:, 5:6, None]

@@ -14,10 +14,12 @@ from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 from gabor_ica_detector.teaching import camera
-from gabor_ica_detector.teaching.sprites import Sprite, convex_outline
+from gabor_ica_detector.teaching.sprites import NOBODY, Canvas, Sprite
+from gabor_ica_detector.teaching.things import framed, solid
 
 SIDE = 384
-HEAPS, SHAPES, SURFACES, LOOK_ALIKES = 36, 200, 160, 600
+HEAPS, SHAPES, SURFACES, THINGS, LOOK_ALIKES = 36, 160, 140, 120, 500
+MOST_THINGS = 130  # on one heap
 PIECE = 96  # the side of a shape, a surface or a look-alike
 LETTERS = list(string.ascii_letters + string.digits)
 
@@ -35,6 +37,7 @@ class Props:
         self._palette = np.concatenate([_colours_of(view, rng) for view in views[:100]])
         self._shapes = make(SHAPES, lambda rng: _shape(PIECE, rng))
         self._surfaces = make(SURFACES, lambda rng: _surface(PIECE, PIECE, self._palette, rng))
+        self._things = make(THINGS, self._thing)
         self._heaps = make(HEAPS, self._heap)
         self._look_alikes = make(LOOK_ALIKES, self._look_alike)
 
@@ -51,7 +54,7 @@ class Props:
         return self._look_alikes[rng.integers(len(self._look_alikes))]
 
     def _layer(self, side: int, rng: np.random.Generator) -> Array:
-        scale = math.exp(rng.uniform(-0.5, 0.5)) * side / SIDE
+        scale = math.exp(rng.uniform(-0.35, 0.8)) * side / SIDE
         warp = cv2.getRotationMatrix2D((SIDE, SIDE), rng.choice([0, rng.uniform(0, 360)]), scale)
         warp[:, 2] += side / 2 - SIDE + rng.uniform(-0.3, 0.3, 2) * side
         heap = self._heaps[rng.integers(len(self._heaps))]
@@ -72,6 +75,7 @@ class Props:
             gain, size = rng.uniform(0.5, 1.5), (side, side)
             lit = cv2.convertScaleAbs(cv2.resize(surface[: 2 * side, : 2 * side], size), alpha=gain)
             cv2.copyTo(lit, cv2.compare(cv2.resize(shape, size), 127, cv2.CMP_GT), region)
+        self._strew(canvas, int(rng.integers(MOST_THINGS)) if count else 0, rng)
         for _ in range(rng.integers(0, 2 + count // 12)):
             path = np.cumsum(np.cumsum(rng.normal(0, 4, (16, 2)), 0) + rng.normal(0, 12, 2), 0)
             points = (path + rng.uniform(0, SIDE, 2)).astype(np.int32)
@@ -79,6 +83,22 @@ class Props:
             cv2.polylines(canvas, [points], False, colour, int(rng.integers(1, 7)), cv2.LINE_AA)
         canvas = cv2.GaussianBlur(canvas, (3, 3), 0.6)
         return np.asarray(cv2.copyMakeBorder(canvas, *[SIDE // 2] * 4, cv2.BORDER_REFLECT))
+
+    def _strew(self, pixels: Array, count: int, rng: np.random.Generator) -> None:
+        """Add things as large as the objects, whose long edges and corners real neighbours have."""
+        radii = np.sort(14 * 5 ** rng.random(count))[::-1]
+        angles, spots = rng.uniform(0, 7, count), rng.uniform(0, SIDE, (count, 2))
+        poses = camera.poses(radii, angles, spots, 2.0, rng)
+        lights = camera.lights(radii, np.full((count, 3), 100.0), np.ones(count), rng)
+        canvas = Canvas(pixels)
+        for pose, light in zip(poses, lights, strict=True):
+            canvas.paste(self._things[rng.integers(len(self._things))], pose, light, NOBODY)
+
+    def _thing(self, rng: np.random.Generator) -> Sprite:
+        if rng.random() < 0.55:
+            return solid(PIECE, _colour(self._palette, rng), rng)
+        colours = np.array([_colour(self._palette, rng) for _ in range(9)])
+        return framed(colours, self._surfaces[rng.integers(len(self._surfaces))], rng)
 
     def _look_alike(self, rng: np.random.Generator) -> Sprite:
         view, kind = self._views[rng.integers(len(self._views))], rng.random()
@@ -95,26 +115,12 @@ class Props:
             np.maximum(region, self._shapes[rng.integers(len(self._shapes))][::2, ::2], out=region)
         if rng.random() < 0.6:
             image = _rounded(image, alpha, rng)
-        return Sprite(image, alpha, convex_outline(alpha))
+        return Sprite(image, alpha)
 
 
 def _colours_of(view: View, rng: np.random.Generator) -> Array:
     spots = np.flatnonzero(view.mask)
     return view.image.reshape(-1, 3)[spots[rng.integers(0, len(spots), 32)]].astype(float)
-
-
-def relit(image: Array, mask: Array, rng: np.random.Generator) -> Array:
-    """Light a view from one side, taking its brighter and its inner parts to be the nearer."""
-    size = math.sqrt(cv2.countNonZero(mask))
-    light = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    mean = cv2.mean(light, mask)[0] + 10
-    light[mask == 0] = mean
-    depth = np.sqrt(cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1] / size)
-    height = cv2.GaussianBlur(light / mean + 0.8 * depth, (0, 0), size * rng.uniform(0.02, 0.05))
-    across, down = rng.normal((0, 0.5), 0.7)
-    slope = size / 8 * (across * cv2.Sobel(height, -1, 1, 0) + down * cv2.Sobel(height, -1, 0, 1))
-    shading = (1 + 0.4 * np.tanh(0.4 * slope)).astype(np.float32)
-    return np.asarray(cv2.multiply(image, cv2.merge([shading] * 3), dtype=cv2.CV_8U))
 
 
 def _rounded(image: Array, alpha: Array, rng: np.random.Generator) -> Array:

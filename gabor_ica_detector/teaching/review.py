@@ -24,6 +24,7 @@ FIRST_SCENE = 1_000_000
 LAYOUT = Layout(416, 56, 120)
 CONFUSED = 0.2  # the share of a label's copies that another label may take
 WEAK = 0.2  # the share of a label's copies that must be found
+FAINT = 0.05  # a score; two labels of one look share theirs
 ENOUGH = 8  # copies to judge a label by
 
 
@@ -69,8 +70,9 @@ class Review:
                 label, takers = self._labels[index], np.flatnonzero(row)
                 results.copies[label] += 1
                 results.found[label] += any(sure[at] and found[at].label == label for at in takers)
-                if len(takers) and found[takers[0]].label != label and found[takers[0]].score > 0.2:
-                    results.mistaken[label, found[takers[0]].label] += 1
+                best = found[takers[0]] if len(takers) else None
+                if best and best.label != label and best.score > FAINT:
+                    results.mistaken[label, best.label] += 1
         return results
 
     def advice(self, results: Results) -> list[str]:

@@ -14,9 +14,9 @@ from gabor_ica_detector.matching.ellipses import ellipse_of
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.model.view import Backdrop, View
+from gabor_ica_detector.model.view import Backdrop, View, doubt
 from gabor_ica_detector.teaching import camera
-from gabor_ica_detector.teaching.clutter import Props, relit
+from gabor_ica_detector.teaching.clutter import Props
 from gabor_ica_detector.teaching.sprites import (
     NOBODY,
     Canvas,
@@ -28,13 +28,13 @@ from gabor_ica_detector.teaching.sprites import (
 )
 
 UNSURE = -1  # the label of what is neither an example nor background
-LEAST_VISIBLE = 0.52
+LEAST_VISIBLE = 0.55
 UPRIGHT_SHARE = 0.8  # of objects stand within some 15 degrees of how they were taught
 GREY_SHARE = 0.06
 BACKDROP_SHARE = 0.7
-DECOY_SHARE = 0.38
-RELIT = 1500  # the most relit copies of bare views
-BARE_STRAIN = 1.4  # a bare picture comes from another camera and light, or from none
+DECOY_SHARE = 0.34
+BARE_STRAIN = 1.25  # a bare picture comes from another camera and light, or from none
+DOUBT_STRAIN = 0.6  # more, for a label of one view
 MIRROR_SHARE = 0.4
 HELD_OUT = 500_000
 
@@ -88,25 +88,21 @@ class Composer:
         views = library.views
         self._label_of = np.array([self._labels.index(view.label) for view in views])
         self._hulls = [hull_of(view) for view in views]
-        self._sprites = workers.map(
-            lambda index: _sprites(
-                views[index],
-                self._hulls[index],
-                int(min(4, RELIT / len(views)) * variety),
-                self._rng(5, index),
-            ),
-            range(len(views)),
-        )
+        self._sprites = list(map(_sprites, views, self._hulls))
         self._backdrops = [Texture(backdrop.image) for backdrop in library.backdrops]
         self._marked = [self._marks(backdrop) for backdrop in library.backdrops]
-        self._strangeness = np.array([1.0 if view.backdrop else BARE_STRAIN for view in views])
-        chances = np.bincount(self._label_of)[self._label_of] ** -0.7
+        counts = np.bincount(self._label_of)[self._label_of]
+        doubts = np.array(list(map(doubt, counts)))
+        strains = [1.0 if view.backdrop else BARE_STRAIN for view in views]
+        self._strangeness = np.maximum(strains, 1 + DOUBT_STRAIN * doubts)
+        self._upright = UPRIGHT_SHARE * (1 - 0.7 * doubts.mean())
+        chances = counts**-0.7
         self._chances = chances / chances.sum()  # labels with more views get somewhat more turns
         drawn = self._rng(0, 0).choice(len(views), 400, p=self._chances)
         variety = min(1.0, library.settings.effort * variety) ** 0.7
         self._props = Props([views[index] for index in drawn], variety, self._rng(1, 0), workers)
         self._unseen = Props(
-            [views[index] for index in drawn], variety / 3, self._rng(2, 0), workers
+            [views[index] for index in drawn], variety / 4, self._rng(2, 0), workers
         )
         self._grain = camera.make_grain(self._rng(3, 0))
 
@@ -158,8 +154,8 @@ class Composer:
                 placed.append(Placed(self._label_of[view], view, project(sprite.hull, pose), area))
 
         ellipses = np.reshape([ellipse_of(entry.hull) for entry in placed], (-1, 5))
-        shown = np.bincount(canvas.owners[::2, ::2].ravel() + 1, minlength=len(placed) + 1)[1:]
-        hidden = 4 * shown < LEAST_VISIBLE * np.array([entry.area for entry in placed])
+        areas = np.array([entry.area for entry in placed])
+        hidden = canvas.shown(len(placed)) < LEAST_VISIBLE * areas
         hidden |= ellipses[:, 2] < math.log(0.36 * layout.smallest)
         grey = rng.random() < GREY_SHARE
         return Scene(
@@ -178,7 +174,7 @@ class Composer:
     def _angles(self, count: int, rng: np.random.Generator) -> Array:
         upright = rng.normal(0, 0.25, count).clip(-self._turn, self._turn)
         return np.where(
-            rng.random(count) < UPRIGHT_SHARE, upright, rng.uniform(-1, 1, count) * self._turn
+            rng.random(count) < self._upright, upright, rng.uniform(-1, 1, count) * self._turn
         )
 
     def _on_backdrop(
@@ -214,10 +210,9 @@ class Composer:
                 cv2.fillConvexPoly(canvas.owners, hull.round().astype(np.int32), len(placed))
                 placed.append(Placed(label, view, hull, cv2.contourArea(hull.astype(np.float32))))
         # Their labeller saw enough of the real objects, however they overlap each other.
-        areas = np.bincount(canvas.owners.ravel() + 1, minlength=len(placed) + 1)[1:]
         placed = [
             entry._replace(area=area) if _within(entry.hull, layout.side) else entry
-            for entry, area in zip(placed, areas, strict=True)
+            for entry, area in zip(placed, canvas.shown(len(placed)), strict=True)
         ]
         marked = self._labels if backdrop.labels is None else backdrop.labels
         return canvas, placed, np.array([label not in marked for label in self._labels])
@@ -242,17 +237,9 @@ def _within(hull: Array, side: int) -> bool:
     return bool(hull.min() >= 0 and hull.max() <= side)
 
 
-def _sprites(view: View, hull: Array, lamps: int, rng: np.random.Generator) -> list[Sprite]:
-    """The ways to paste a view.
-
-    A bare one is also lit by other lamps. One whose cut-out is only a guess also comes with a
-    little of its surroundings.
-    """
+def _sprites(view: View, hull: Array) -> list[Sprite]:
+    """The ways to paste a view. A guessed cut-out also comes with a little of its surroundings."""
     sprites = [Sprite(view.image, view.mask, hull)] * 2
-    if view.backdrop is None:
-        sprites += [
-            Sprite(relit(view.image, view.mask, rng), view.mask, hull) for _ in range(lamps)
-        ]
     if view.backdrop is not None and not view.traced:
         reach = max(3, round(0.08 * view.size * view.scale)) | 1
         around = cv2.fillConvexPoly(np.zeros_like(view.mask), hull.astype(np.int32), 255)

@@ -74,13 +74,15 @@ class Texture:
 class Sprite:
     """A picture with transparency, and the hull that stands for its extent."""
 
-    def __init__(self, image: Array, alpha: Array, hull: Array) -> None:
+    def __init__(self, image: Array, alpha: Array, hull: Array | None = None) -> None:
+        outline = convex_outline(alpha)
+        hull = outline if hull is None else hull
         x, y, width, height = cv2.boundingRect(alpha)
         region = np.s_[y : y + height, x : x + width]
-        premultiplied = cv2.multiply(image[region], cv2.merge([alpha[region]] * 3), scale=1 / 255)
-        self.texture = Texture(
-            np.pad(np.dstack([premultiplied, alpha[region]]), ((2, 8), (2, 8), (0, 0)))
+        premultiplied = cv2.cvtColor(
+            cv2.merge([image[region], alpha[region]]), cv2.COLOR_RGBA2mRGBA
         )
+        self.texture = Texture(cv2.copyMakeBorder(premultiplied, 2, 8, 2, 8, cv2.BORDER_CONSTANT))
         centre_x, centre_y, log_radius = ellipse_of(hull)[:3]
         self.colour = cv2.mean(image, alpha)[:3]
         self.radius = math.exp(log_radius)
@@ -89,7 +91,7 @@ class Sprite:
         )
         """From the texture to coordinates whose origin is the centre and whose unit the radius."""
         self.hull = (hull - (centre_x, centre_y)) / self.radius
-        self.extent = (convex_outline(alpha) - (centre_x, centre_y)) / self.radius
+        self.extent = (outline - (centre_x, centre_y)) / self.radius
 
 
 class Canvas:
@@ -98,6 +100,10 @@ class Canvas:
     def __init__(self, pixels: Array) -> None:
         self.pixels = pixels
         self.owners = np.full(pixels.shape[:2], NOBODY, np.int16)
+
+    def shown(self, count: int) -> Array:
+        """About how many pixels show each of the first `count` owners."""
+        return 4 * np.bincount(self.owners[::2, ::2].ravel() + 1, minlength=count + 1)[1:]
 
     def paste(self, sprite: Sprite, pose: Array, light: Array, owner: int) -> int:
         """Draw a sprite whose unit coordinates `pose` maps to pixels, and return its area.

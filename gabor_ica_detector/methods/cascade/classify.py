@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gabor_ica_detector.matching.affine import Layer, pack
-from gabor_ica_detector.matching.perceptron import Perceptron
+from gabor_ica_detector.matching.boxes import bounds
+from gabor_ica_detector.matching.perceptron import Perceptron, softmax
 from gabor_ica_detector.matching.pyramid import Pyramid
 from gabor_ica_detector.methods.cascade.cells import Cells
 from gabor_ica_detector.methods.cascade.crops import CONTEXT, GEOMETRY, SIDE, Crops
@@ -42,7 +43,16 @@ class Opinion(NamedTuple):
     logits: Array
     """Of each label, and last of background."""
     ellipses: Array
-    hulls: Array
+    boxes: Array
+
+    def belief(self) -> Array:
+        """How likely each is to be any object."""
+        return np.asarray(1 - softmax(self.logits)[:, -1])
+
+    def blend(self, rows: Array | slice, later: Opinion, say: float, pull: float) -> None:
+        """Move these rows' logits by `say`, and their places by `pull`, towards a later look's."""
+        for own, other, share in zip(self, later, (say, pull, pull), strict=True):
+            own[rows] += share * (other - own[rows])
 
 
 class Classifier:
@@ -57,11 +67,15 @@ class Classifier:
         self._outputs = len(head.parameters[-1])
         self._components = len(head.parameters[0]) // (PLACES + 1)
 
-    def __call__(self, pyramid: Pyramid, ellipses: Array) -> Opinion:
-        """Judge candidates."""
-        crops = Crops(ellipses)
+    def __call__(
+        self, pyramid: Pyramid, ellipses: Array, spin: float = 0.0, hands: Array | float = 1.0
+    ) -> Opinion:
+        """Judge candidates, cut out as `Crops` does."""
+        crops = Crops(ellipses, spin, hands)
         outputs = self.run(self._cells(pyramid, crops.warps, SIDE, SIDE, 0), crops.context)
-        return Opinion(outputs[:, GEOMETRY:], crops.corrected(outputs), crops.hulls(outputs))
+        return Opinion(
+            outputs[:, GEOMETRY:], crops.corrected(outputs), bounds(crops.hulls(outputs))
+        )
 
     def run(self, cells: Array, context: Array) -> Array:
         """Return the geometry, then the logits, of each crop's cells."""

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
+from gabor_ica_detector.matching.compiled import kernel
 from gabor_ica_detector.methods.cascade.cells import CELL
 from gabor_ica_detector.model.types import Array
 
@@ -16,12 +19,17 @@ GEOMETRY = 5 + DIRECTIONS
 CONTEXT = 3
 _ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
 _UNITS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-# A hull's corner lies out by its own extent, and sideways by the slope between its neighbours'.
-_SLOPES = (np.roll(np.eye(DIRECTIONS), 1, 0) - np.roll(np.eye(DIRECTIONS), -1, 0)) / 2
-_SIDEWAYS = np.stack([-_UNITS[1], _UNITS[0]]) / np.sin(_ANGLES[1])
-_CORNERS = np.hstack(np.eye(DIRECTIONS) * _UNITS[:, None] + _SLOPES * _SIDEWAYS[:, None])
+_SIDEWAYS = np.stack([-_UNITS[1], _UNITS[0]]) / (2 * np.sin(_ANGLES[1]))
+_NEXT, _PREVIOUS = (np.roll(np.arange(DIRECTIONS), shift) for shift in (-1, 1))
 _SCALES = np.array([5, 5, 6, 3, 3])  # bring the corrections to an ellipse to about unit size
 _EXTENT_SCALE = 5
+
+
+class Freedom(NamedTuple):
+    """Whether the camera may roll, and which labels look like themselves in a mirror."""
+
+    rolls: bool
+    reversible: Array
 
 
 class Crops:
@@ -70,7 +78,7 @@ class Crops:
         change = ellipses - self.ellipses
         shifts = (change[:, None, :2] @ inverse)[:, 0]
         shapes = self._handed((change[:, 3] + 1j * change[:, 4]) / self._turns**2)
-        extents = ((hulls - self.ellipses[:, None, :2]) @ inverse @ _UNITS).max(axis=1)
+        extents = _extents(hulls - self.ellipses[:, None, :2], inverse @ _UNITS)
         corrections = np.c_[shifts, change[:, 2], shapes.real, shapes.imag] * _SCALES
         return np.c_[corrections, (extents - 0.9) * _EXTENT_SCALE]
 
@@ -85,5 +93,19 @@ class Crops:
     def hulls(self, geometry: Array) -> Array:
         """The polygons, (count, DIRECTIONS, 2), that the perceptron's outputs stand for."""
         extents = np.maximum(geometry[:, 5:GEOMETRY] / _EXTENT_SCALE + 0.9, 0.05)
-        points = (extents @ _CORNERS).reshape(-1, 2, DIRECTIONS)
+        slopes = extents[:, _NEXT] - extents[:, _PREVIOUS]
+        points = extents[:, None] * _UNITS + slopes[:, None] * _SIDEWAYS
         return (self._axes @ points).transpose(0, 2, 1) + self.ellipses[:, None, :2]
+
+
+@kernel
+def _extents(hulls: Array, directions: Array) -> Array:
+    """How far each (corners, 2) hull reaches in each of its own (2, DIRECTIONS) directions."""
+    out = np.full((len(hulls), DIRECTIONS), -np.inf)
+    for row in range(len(hulls)):
+        for corner in range(hulls.shape[1]):
+            x, y = hulls[row, corner, 0], hulls[row, corner, 1]
+            for way in range(DIRECTIONS):
+                reach = x * directions[row, 0, way] + y * directions[row, 1, way]
+                out[row, way] = max(out[row, way], reach)
+    return out

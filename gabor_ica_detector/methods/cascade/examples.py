@@ -9,11 +9,10 @@ import numpy as np
 
 from gabor_ica_detector.matching.compiled import kernel
 from gabor_ica_detector.matching.ellipses import separations
-from gabor_ica_detector.matching.perceptron import softmax
 from gabor_ica_detector.matching.pyramid import Pyramid
 from gabor_ica_detector.methods.cascade.cells import CELL, Cells
 from gabor_ica_detector.methods.cascade.classify import Classifier
-from gabor_ica_detector.methods.cascade.crops import SIDE, Crops
+from gabor_ica_detector.methods.cascade.crops import SIDE, Crops, Freedom
 from gabor_ica_detector.methods.cascade.propose import RADIUS, Level
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.teaching.scenes import UNSURE, Scene
@@ -21,7 +20,7 @@ from gabor_ica_detector.teaching.scenes import UNSURE, Scene
 BACKGROUND = -1
 UNDECIDED = -2  # near enough to an object to teach where that is, but not whether it is
 QUANTUM = 1 / 40  # examples are kept as int8
-ON_OBJECT, OFF_OBJECT, NEAR_OBJECT = 0.12, 0.25, 0.35
+ON_OBJECT, OFF_OBJECT, NEAR_OBJECT = 0.13, 0.25, 0.35
 HULL_CORNERS = 40
 SPUN_SHARE = 0.3  # of crops are cut at any angle
 JITTER = 0.55, 0.55, 0.48, 0.3, 0.3  # in the units of a crop's corrections
@@ -39,16 +38,17 @@ class Examples(NamedTuple):
     """The labels that a BACKGROUND example might be after all."""
 
 
-class Freedom(NamedTuple):
-    """Whether the camera may roll, and which labels look like themselves in a mirror."""
-
-    rolls: bool
-    reversible: Array
-
-
 def joined(parts: Sequence[Examples]) -> Examples:
     """Put examples end to end."""
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def extend(pool: Examples, parts: Sequence[Examples]) -> None:
+    """Add to the result of `joined` in place, since a copy would double the memory."""
+    for array, *more in zip(pool, *parts, strict=True) if parts else ():
+        count = len(array)
+        array.resize((count + sum(map(len, more)), *array.shape[1:]), refcheck=False)
+        np.concatenate(more, out=array[count:])
 
 
 def window_examples(
@@ -75,9 +75,8 @@ def window_examples(
     targets = np.zeros((len(chosen), 5), np.float32)
     targets[: len(positives)] = level.encode(windows[positives], scene.ellipses[owners[positives]])
     nothing = np.zeros((len(chosen), 0), bool)
-    return Examples(
-        _quantised(level.cells.ravel(), chosen, offsets), labels, targets, nothing, nothing
-    )
+    features = _quantised(level.cells.take(chosen[:, None] + offsets))
+    return Examples(features, labels, targets, nothing, nothing)
 
 
 def crop_examples(
@@ -96,11 +95,11 @@ def crop_examples(
     drawn = _jittered(np.concatenate([close, marked]), spreads, rng)
     if miner is not None and len(proposals):
         opinion = miner(pyramid, proposals)
-        belief = 1 - softmax(opinion.logits)[:, -1]
+        belief = opinion.belief()
         draws = rng.random((3, len(belief)))
         again = _jittered(opinion.ellipses, np.full(len(belief), 0.5), rng)
         proposals = np.r_[
-            proposals[draws[0] < 0.5 + 6 * belief],
+            proposals[draws[0] < 0.7 + 6 * belief],
             opinion.ellipses[draws[1] < 4 * belief],
             again[draws[2] < 3.0 * belief],
         ]
@@ -126,11 +125,9 @@ def crop_examples(
     )
     targets = crops.encode(truths[nearest], hulls[nearest]).astype(np.float32)
     labels = np.select([gaps < ON_OBJECT, gaps < OFF_OBJECT], [labels, UNDECIDED], BACKGROUND)
-    features = cells(pyramid, crops.warps, SIDE, SIDE, 0)
-    size = SIDE * SIDE * cells.depth
-    offsets = np.flatnonzero(np.arange(size) % cells.depth < cells.channels)
+    features = _quantised(cells(pyramid, crops.warps, SIDE, SIDE, 0))[..., : cells.channels]
     return Examples(
-        _quantised(features.ravel(), np.arange(len(ellipses)) * size, offsets),
+        features.reshape(count, SIDE * SIDE * cells.channels),
         labels,
         targets,
         crops.context.astype(np.float32),
@@ -162,13 +159,12 @@ def _owners(centres: Array, step: float, ellipses: Array, labels: Array) -> Arra
 
 
 @kernel
-def _quantised(source: Array, starts: Array, offsets: Array) -> Array:
-    out = np.empty((len(starts), len(offsets)), np.int8)
-    for row in range(len(starts)):
-        for column in range(len(offsets)):
-            value = source[np.uintp(starts[row] + offsets[column])] * np.float32(1 / QUANTUM)
-            out[row, column] = np.rint(min(max(value, np.float32(-127)), np.float32(127)))
-    return out
+def _quantised(values: Array) -> Array:
+    out, source = np.empty(values.size, np.int8), values.reshape(-1)
+    for at in range(len(out)):
+        steps = min(max(source[at] * np.float32(1 / QUANTUM), np.float32(-127)), np.float32(127))
+        out[at] = np.int32(steps + np.float32(128.5)) - 128
+    return out.reshape(values.shape)
 
 
 @kernel

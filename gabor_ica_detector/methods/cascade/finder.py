@@ -20,8 +20,7 @@ from gabor_ica_detector.model.types import Array
 class CascadeFinder:
     """A fitted cascade."""
 
-    def __init__(self, library: LibraryContents, screen: Screen) -> None:
-        gallery = Gallery.from_arrays(library.arrays)
+    def __init__(self, library: LibraryContents, screen: Screen, gallery: Gallery) -> None:
         self.screen, self.verifier = screen, Verifier(gallery, library.settings.max_angle)
         self._trust, self._poser = library.arrays["trust"], Poser(library, gallery)
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from gabor_ica_detector.matching.affine import BLOCK
-from gabor_ica_detector.matching.perceptron import Descent, Perceptron, sigmoid, softmax
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.matching.compiled import inner, kernel
+from gabor_ica_detector.matching.perceptron import Descent, Perceptron, passed_back
 from gabor_ica_detector.methods.cascade.classify import (
     NEIGHBOURHOOD,
     PLACES,
     head_inputs,
     neighbourhoods,
 )
-from gabor_ica_detector.methods.cascade.crops import GEOMETRY
+from gabor_ica_detector.methods.cascade.crops import DIRECTIONS, GEOMETRY
 from gabor_ica_detector.methods.cascade.examples import (
     BACKGROUND,
     QUANTUM,
@@ -26,9 +28,11 @@ from gabor_ica_detector.methods.cascade.propose import FIRST_LABEL, GATE_POINTS
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
-WINDOW_BATCH, CROP_BATCH = 512, 256
-RATE = 2.5e-3
-WINDOW_DECAY, CROP_DECAY = 1.0, 1.5  # strong, since examples are scarcer than steps
+WINDOW_BATCH, CROP_BATCH = 512, 320
+RATE = 2.8e-3
+WINDOW_DECAY, CROP_DECAY = 1.0, 2.2  # strong, since examples are scarcer than steps
+FRESH = 1.5  # times as often as the others, the crops of the latest round are shown
+ADJUSTING = 96  # crops of a batch adjust the compressor, since each has many neighbourhoods
 JUDGE_WIDTHS = 64, 32
 HEAD_WIDTHS = 192, 128
 _WHOLE = np.zeros((1, 1), np.int64)
@@ -60,6 +64,13 @@ def _shifted(network: Perceptron, mean: Array) -> Perceptron:
     return Perceptron(parameters)
 
 
+def _batches(worth: Array, steps: int, batch: int, rng: np.random.Generator) -> Array:
+    """Rows for each step. A row comes as often as its worth deserves, give or take one."""
+    ends = np.cumsum(worth)
+    marks = (np.arange(steps * batch) + rng.random()) * (ends[-1] / (steps * batch))
+    return rng.permutation(np.searchsorted(ends[:-1], marks)).reshape(steps, batch)
+
+
 class ProposerLearner:
     """Trains stage 2's gate and judge together."""
 
@@ -70,27 +81,21 @@ class ProposerLearner:
         parameters = self._gate.parameters + self._judge.parameters
         self._descent = Descent(parameters, steps, RATE * pace, WINDOW_DECAY, len(start.points))
 
-    def train(self, pool: Examples, steps: int, rng: np.random.Generator, workers: Workers) -> None:
+    def train(self, pool: Examples, steps: int, rng: np.random.Generator) -> None:
         """Take some of the steps."""
-
-        def slopes(rows: Array) -> list[Array]:
-            inputs = restored(pool.features, rows, _WHOLE, self._mean)
-            wanted = (pool.labels[rows] >= 0).astype(np.float32)[:, None]
-            gate = self._gate.forward(inputs[:, : len(self._gate.parameters[0])])
-            judge = self._judge.forward(inputs)
-            presence, shapes, kinds = np.split(judge[-1], [1, FIRST_LABEL], axis=1)
-            errors, kinds = (shapes - pool.targets[rows]).clip(-0.5, 0.5), softmax(kinds)
-            kinds[np.arange(len(rows)), pool.labels[rows]] -= 1
-            slope = np.hstack([sigmoid(presence) - wanted, errors * wanted, 0.3 * kinds * wanted])
-            misses = (sigmoid(gate[-1]) - wanted) * (1 + wanted)
-            return self._gate.backward(gate, misses)[0] + self._judge.backward(judge, slope)[0]
-
-        for _ in range(steps):
-            self._descent.step(slopes, rng.integers(0, len(pool.labels), WINDOW_BATCH), workers)
+        for rows in _batches(np.ones(len(pool.labels)), steps, WINDOW_BATCH, rng):
+            self._descent.step(self._slopes(pool, rows))
 
     def result(self) -> tuple[Perceptron, Perceptron]:
         """The gate and the judge as they now are."""
         return _shifted(self._gate, -self._mean), _shifted(self._judge, -self._mean)
+
+    def _slopes(self, pool: Examples, rows: Array) -> list[Array]:
+        inputs = restored(pool.features, rows, _WHOLE, self._mean)
+        gate = self._gate.forward(inputs[:, : len(self._gate.parameters[0])])
+        judge = self._judge.forward(inputs)
+        misses, errors = _window_errors(gate[-1], judge[-1], rows, pool.labels, pool.targets)
+        return self._gate.backward(gate, misses)[0] + self._judge.backward(judge, errors)[0]
 
 
 class ClassifierLearner:
@@ -99,18 +104,18 @@ class ClassifierLearner:
     def __init__(self, start: Networks, mean: Array, steps: int, pace: float, adjust: bool) -> None:
         self._runs = neighbourhood_runs(len(mean) // NEIGHBOURHOOD**2)
         self._head, self._local, self._mean = start.head, start.local, np.zeros_like(mean)
-        self._adjusted: list[Array] = []
+        self._adjust, self._known, parameters = adjust, 0, start.head.parameters
         if isinstance(start.local, Perceptron):
             self._local, self._mean = _shifted(start.local, mean), mean
-            self._adjusted = self._local.parameters if adjust else []
-        parameters = self._head.parameters + self._adjusted
+            parameters = parameters + self._local.parameters * adjust
         self._descent = Descent(parameters, steps, RATE * pace, CROP_DECAY, PLACES + 1)
 
-    def train(self, pool: Examples, steps: int, rng: np.random.Generator, workers: Workers) -> None:
+    def train(self, pool: Examples, steps: int, rng: np.random.Generator) -> None:
         """Take some of the steps."""
-        for _ in range(steps):
-            batch = rng.integers(0, len(pool.labels), CROP_BATCH)
-            self._descent.step(lambda rows: self._slopes(pool, rows), batch, workers)
+        worth = np.where(np.arange(len(pool.labels)) < self._known, 1, FRESH)
+        self._known = len(worth)
+        for rows in _batches(worth, steps, CROP_BATCH, rng):
+            self._descent.step(self._slopes(pool, rows))
 
     def result(self) -> tuple[Perceptron | ReadyCompressor, Perceptron]:
         """The compressor's map and the perceptron as they now are."""
@@ -118,26 +123,67 @@ class ClassifierLearner:
         return _shifted(local, -self._mean) if isinstance(local, Perceptron) else local, self._head
 
     def _slopes(self, pool: Examples, rows: Array) -> list[Array]:
-        patches = restored(pool.features, rows, self._runs, self._mean)
-        local = self._local
-        codes = (
-            local.forward(patches)[-1] if isinstance(local, Perceptron) else local.apply(patches)
-        )
-        codes = np.maximum(codes, 0)
+        patches, local = restored(pool.features, rows, self._runs, self._mean), self._local
+        if isinstance(local, Perceptron):
+            codes = local.forward(patches, 0.0)[-1]
+        else:
+            codes = np.maximum(local.apply(patches), 0)
         activity = self._head.forward(head_inputs(codes, pool.context[rows]))
-        labels, outputs = pool.labels[rows], activity[-1]
-        logits = outputs[:, GEOMETRY:]
-        logits[:, :-1][pool.unmarked[rows] & (labels == BACKGROUND)[:, None]] = -60
-        errors = softmax(logits)
-        errors[np.arange(len(rows)), np.maximum(labels, BACKGROUND)] -= 1
-        errors[labels == UNDECIDED] = 0
-        misplacement = (outputs[:, :GEOMETRY] - pool.targets[rows]).clip(-0.3, 0.3)
-        misplacement[labels == BACKGROUND] = 0
-        misplacement[:, :5] *= 0.8
-        misplacement[:, 5:] *= 0.3
-        slopes, first = self._head.backward(activity, np.hstack([misplacement, errors]))
-        if self._adjusted:
-            slope = (first @ self._head.parameters[0][: -codes.shape[1]].T).reshape(codes.shape)
-            slope *= codes > 0
-            slopes += [patches.T @ slope, np.ones(len(slope), np.float32) @ slope]
+        errors = _crop_errors(activity[-1], rows, pool.labels, pool.targets, pool.unmarked)
+        slopes, first = self._head.backward(activity, errors)
+        if self._adjust and isinstance(local, Perceptron):
+            some, weights = ADJUSTING * PLACES, self._head.parameters[0][: -codes.shape[1]]
+            slope = passed_back(first[:ADJUSTING], weights, activity[0][:ADJUSTING])
+            slopes += local.backward([patches[:some], codes[:some]], slope.reshape(some, -1))[0]
         return slopes
+
+
+@kernel
+def _window_errors(
+    votes: Array, outputs: Array, rows: Array, labels: Array, targets: Array
+) -> tuple[Array, Array]:
+    """The loss's slope at the gate's votes, where a miss counts double, and the judge's outputs."""
+    misses, errors = np.empty_like(votes), np.zeros_like(outputs)
+    for at, row in enumerate(rows):
+        wanted = labels[row] >= 0
+        misses[at, 0] = (1 / (1 + math.exp(-votes[at, 0])) - wanted) * (1 + wanted)
+        errors[at, 0] = 1 / (1 + math.exp(-outputs[at, 0])) - wanted
+        if wanted:
+            for term in range(1, FIRST_LABEL):
+                errors[at, term] = min(max(outputs[at, term] - targets[row, term - 1], -0.5), 0.5)
+            _mistake(outputs[at, FIRST_LABEL:], labels[row], 0.3, errors[at, FIRST_LABEL:])
+    return misses, errors
+
+
+@kernel
+def _crop_errors(
+    outputs: Array, rows: Array, labels: Array, targets: Array, unmarked: Array
+) -> Array:
+    """The loss's slope at the head's outputs, of which it changes those that do not count."""
+    errors = np.zeros_like(outputs)
+    for at, row in enumerate(rows):
+        if labels[row] == BACKGROUND:
+            for label in range(unmarked.shape[1]):
+                if unmarked[row, label]:
+                    outputs[at, GEOMETRY + label] = -60
+        else:
+            for term in range(GEOMETRY):
+                misplacement = min(max(outputs[at, term] - targets[row, term], -0.3), 0.3)
+                errors[at, term] = misplacement * (1.0 if term < GEOMETRY - DIRECTIONS else 0.3)
+        if labels[row] != UNDECIDED:
+            _mistake(outputs[at, GEOMETRY:], labels[row], 1.0, errors[at, GEOMETRY:])
+    return errors
+
+
+@inner
+def _mistake(logits: Array, label: int, weight: float, out: Array) -> None:
+    """Set the slope of the cross entropy. BACKGROUND is the last logit."""
+    highest, total = -np.inf, 0.0
+    for logit in logits:
+        highest = max(highest, logit)
+    for at in range(len(logits)):
+        out[at] = math.exp(max(logits[at] - highest, -30))
+        total += out[at]
+    for at in range(len(logits)):
+        out[at] *= weight / total
+    out[label] -= weight

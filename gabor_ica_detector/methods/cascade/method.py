@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from gabor_ica_detector.methods.cascade import portraits
 from gabor_ica_detector.methods.cascade.cells import Cells
+from gabor_ica_detector.methods.cascade.crops import Freedom
 from gabor_ica_detector.methods.cascade.finder import CascadeFinder
 from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
@@ -34,17 +35,20 @@ class Cascade(CascadeOptions):
         cells = Cells(transform)
         lesson.progress("making templates", 0.0)
         gallery = Gallery.of(lesson.library, lesson.workers)
-        networks = Training(lesson, self, cells, gallery.many_sided()).run(compressor)
+        freedom = _freedom(lesson.library, gallery)
+        networks = Training(lesson, self, cells, freedom).run(compressor)
         lesson.progress("calibrating", 0.92)
         verifier = Verifier(gallery, lesson.library.settings.max_angle)
-        trust = learn_trust(lesson, networks.screen(cells), verifier)
+        trust = learn_trust(lesson, networks.screen(cells, freedom), verifier)
         return networks.to_arrays() | gallery.to_arrays() | {"trust": trust}
 
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:
         """See `Method`."""
         assert plugins.transform and plugins.compressor
         networks = Networks.from_arrays(library.arrays, plugins.compressor)
-        return CascadeFinder(library, networks.screen(Cells(plugins.transform)))
+        gallery = Gallery.from_arrays(library.arrays)
+        screen = networks.screen(Cells(plugins.transform), _freedom(library, gallery))
+        return CascadeFinder(library, screen, gallery)
 
     def describe(self, library: LibraryContents, plugins: Plugins) -> dict[str, Array]:
         """See `Method`."""
@@ -56,3 +60,7 @@ class Cascade(CascadeOptions):
         if networks.compressor.affine is not None:
             pictures["components"] = portraits.components(networks.compressor.affine.weights)
         return pictures
+
+
+def _freedom(library: LibraryContents, gallery: Gallery) -> Freedom:
+    return Freedom(library.settings.max_angle == 180, gallery.many_sided())

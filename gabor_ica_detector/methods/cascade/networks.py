@@ -9,7 +9,7 @@ import numpy as np
 from gabor_ica_detector.matching.perceptron import Perceptron
 from gabor_ica_detector.methods.cascade.cells import Cells
 from gabor_ica_detector.methods.cascade.classify import Classifier
-from gabor_ica_detector.methods.cascade.crops import GEOMETRY
+from gabor_ica_detector.methods.cascade.crops import GEOMETRY, Freedom
 from gabor_ica_detector.methods.cascade.propose import FIRST_LABEL, Proposer
 from gabor_ica_detector.methods.cascade.screen import Screen
 from gabor_ica_detector.model.library import nest, section
@@ -46,13 +46,13 @@ class Networks:
                 arrays |= network.to_arrays(name)
         return arrays
 
-    def screen(self, cells: Cells) -> Screen:
+    def screen(self, cells: Cells, freedom: Freedom) -> Screen:
         """Pack them for detection."""
         taught = len(self.judge.parameters[0]) // len(self.points)
         if taught != cells.channels:
             raise ValueError(f"it was taught on {taught} channels, and now gets {cells.channels}")
         proposer = Proposer(cells, self.points, self.gate, self.judge)
-        return Screen(proposer, Classifier(cells, self.local, self.head))
+        return Screen(proposer, Classifier(cells, self.local, self.head), freedom)
 
     def relabelled(self, old: tuple[str, ...], new: tuple[str, ...]) -> Networks:
         """Keep the outputs of the labels that stay; a new label's start as the mean of the old."""

@@ -26,11 +26,11 @@ GATE_SHARE = 0.03  # of a level's windows pass the gate
 GATE_PASS = 6.0  # or this many times the root of their number, if that is more
 FIRST_LABEL = 6  # among the judge's outputs, after the log-odds and the ellipse
 USUAL_CELLS = 15_000  # a search of more cells is given more candidates
-CANDIDATES = 78
+CANDIDATES = 68
 HOPELESS, PROMISING = -4.0, -0.6  # log-odds
-STRANGE_SIZE = (0.15, 0.9), (0.0, 3.5)  # log-odds lost by a size so far from its label's own
+STRANGE_SIZE = (0.1, 0.7), (0.0, 3.5)  # log-odds lost by a size so far from its label's own
 CROWD = 6  # times as many candidates go on if they are promising
-DUPLICATE = 0.08  # a separation
+DUPLICATE = 0.06  # a separation
 
 
 def level_steps(search: Search) -> list[float]:
@@ -38,6 +38,11 @@ def level_steps(search: Search) -> list[float]:
     finest = search.smallest / (2 * RADIUS) * math.sqrt(LEVEL_STEP)
     span = math.log(max(1.0, 1.35 * search.largest / search.smallest), LEVEL_STEP)
     return [finest * LEVEL_STEP**level for level in range(max(1, math.ceil(span)))]
+
+
+def candidate_budget(windows: int) -> int:
+    """How many candidates a search of so many windows deserves, unless the frame is crowded."""
+    return round(CANDIDATES * max(1.0, windows / USUAL_CELLS))
 
 
 class Hopes(NamedTuple):
@@ -130,7 +135,7 @@ def select(levels: list[Hopes], search: Search) -> Hopes:
     frame does not crowd out one that is hard to see.
     """
     counts, *columns = zip(*levels, strict=True)
-    budget = round(CANDIDATES * max(1.0, sum(counts) / USUAL_CELLS))
+    budget = candidate_budget(sum(counts))
     scores, labels, ellipses = map(np.concatenate, columns)
     coarseness = np.repeat(np.arange(len(levels)), [len(level.scores) for level in levels])
     scores = scores - np.interp(

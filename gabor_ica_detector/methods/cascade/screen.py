@@ -11,16 +11,20 @@ from gabor_ica_detector.matching.perceptron import softmax
 from gabor_ica_detector.matching.pyramid import Pyramid
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods.cascade.classify import Classifier, Opinion
-from gabor_ica_detector.methods.cascade.propose import CANDIDATES, Proposer
+from gabor_ica_detector.methods.cascade.crops import Freedom
+from gabor_ica_detector.methods.cascade.propose import Proposer, candidate_budget
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 
-SECOND_LOOK = 0.01  # the least belief in an object that earns a second pass
+SECOND_LOOK = 0.01  # the least belief in an object that earns a second look
+SPIN = 0.3  # radians by which the later looks are turned, one each way
 LEAST_BELIEF = 0.005
-SURVIVORS = 0.42  # to a candidate, besides those that it is SURE of
-SURE = 0.8
-SAME_CROP, SAME_OBJECT = 0.08, 0.13  # separations
+SURVIVORS, THIRD_LOOKS = 0.55, 0.36  # to a candidate of the search's budget
+CROWD_SURVIVORS = 0.15  # to a candidate beyond it
+SURE = 0.8  # a candidate with more belief goes on, whatever the budget
+SAME_CROP, SAME_OBJECT = 0.1, 0.1  # separations
 SIZE_SLACK = 1.15  # stage 3's sizes are rough
+PROPOSER_SAY = 0.25  # the weight of stage 2's log-odds
 
 
 class Survivors(NamedTuple):
@@ -29,41 +33,61 @@ class Survivors(NamedTuple):
     labels: Array
     beliefs: Array
     ellipses: Array
-    hulls: Array
+    boxes: Array
 
 
 class Screen:
-    """Stages 2 and 3."""
+    """Stages 2 and 3.
 
-    def __init__(self, proposer: Proposer, classifier: Classifier) -> None:
-        self.proposer, self.classifier = proposer, classifier
+    A small perceptron errs differently on each crop of one place. So a later look is mirrored or
+    turned, as far as training had that `freedom`, and the looks are averaged.
+    """
+
+    def __init__(self, proposer: Proposer, classifier: Classifier, freedom: Freedom) -> None:
+        self.proposer, self.classifier, self._freedom = proposer, classifier, freedom
 
     def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Survivors:
         """List what may be an object. One place may have several labels."""
-        candidates = self.proposer(pyramid, search, workers).ellipses
-        budget = round(SURVIVORS * max(len(candidates), CANDIDATES))
-        first = self._classify(pyramid, candidates, workers)
-        belief, favourites = 1 - softmax(first.logits)[:, -1], first.logits[:, :-1].argmax(axis=1)
+        candidates = self.proposer(pyramid, search, workers)
+        count, usual = len(candidates.scores), candidate_budget(candidates.windows)
+        budget = round(SURVIVORS * usual + CROWD_SURVIVORS * max(0, count - usual))
+        first = self._look(pyramid, candidates.ellipses, 0.0, np.ones(count), workers)
+        belief, favourites = first.belief(), first.logits[:, :-1].argmax(axis=1)
         order = np.argsort(-belief, kind="stable")[: (belief > SECOND_LOOK).sum()]
         order = order[suppress(first.ellipses[order], favourites[order], SAME_CROP, len(order))]
         order = order[: max(budget, int((belief[order] > SURE).sum()))]
-        second = self._classify(pyramid, first.ellipses[order], workers)
+        opinion = Opinion(*(part[order] for part in first))
 
-        logits = (second.logits + first.logits[order]) / 2
-        logits[:, :-1][~search.allows(np.ptp(second.hulls, axis=1).max(axis=1), SIZE_SLACK)] = -60
-        beliefs = softmax(logits.astype(float))[:, :-1]
-        rows, labels = np.nonzero(beliefs > LEAST_BELIEF)
-        order = np.argsort(-beliefs[rows, labels], kind="stable")
-        order = order[
-            suppress(second.ellipses[rows[order]], labels[order], SAME_OBJECT, len(order))
-        ]
-        rows, labels = rows[order], labels[order]
-        sure = (beliefs.sum(axis=1)[rows] > SURE) & (beliefs[rows, labels] > 0.3)
-        kept = sure | (np.arange(len(rows)) < budget)
-        rows, labels = rows[kept], labels[kept]
-        return Survivors(labels, beliefs[rows, labels], second.ellipses[rows], second.hulls[rows])
+        spin = SPIN * self._freedom.rolls
+        hands = np.where(self._freedom.reversible[favourites[order]], -1.0, 1.0)
+        second = self._look(pyramid, opinion.ellipses, -spin, hands, workers)
+        opinion.blend(slice(None), second, 1 / 2, 3 / 4)
+        rows = np.argsort(-opinion.belief(), kind="stable")[: round(THIRD_LOOKS * usual)]
+        third = self._look(pyramid, opinion.ellipses[rows], spin, np.ones(len(rows)), workers)
+        opinion.blend(rows, third, 1 / 3, 1 / 2)
+        opinion.logits[:, -1] -= PROPOSER_SAY * (candidates.scores[order].clip(-4, 4) + 1)
+        return _survivors(opinion, search, budget)
 
-    def _classify(self, pyramid: Pyramid, ellipses: Array, workers: Workers) -> Opinion:
-        runs = [ellipses[rows] for rows in workers.split(len(ellipses), 48)]
-        parts = workers.map(lambda run: self.classifier(pyramid, run), runs)
+    def _look(
+        self, pyramid: Pyramid, ellipses: Array, spin: float, hands: Array, workers: Workers
+    ) -> Opinion:
+        parts = workers.map(
+            lambda rows: self.classifier(pyramid, ellipses[rows], spin, hands[rows]),
+            workers.split(len(ellipses), 96),
+        )
         return Opinion(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _survivors(opinion: Opinion, search: Search, budget: int) -> Survivors:
+    """The likeliest pairs of a place and a label."""
+    logits, ellipses, boxes = opinion
+    logits[:, :-1][~search.allows((boxes[:, 2:] - boxes[:, :2]).max(axis=1), SIZE_SLACK)] = -60
+    beliefs = softmax(logits.astype(float))[:, :-1]
+    rows, labels = np.nonzero(beliefs > LEAST_BELIEF)
+    order = np.argsort(-beliefs[rows, labels], kind="stable")
+    order = order[suppress(ellipses[rows[order]], labels[order], SAME_OBJECT, len(order))]
+    rows, labels = rows[order], labels[order]
+    sure = (beliefs.sum(axis=1)[rows] > SURE) & (beliefs[rows, labels] > 0.3)
+    kept = sure | (np.arange(len(rows)) < budget)
+    rows, labels = rows[kept], labels[kept]
+    return Survivors(labels, beliefs[rows, labels], ellipses[rows], boxes[rows])

@@ -3,93 +3,117 @@
 from __future__ import annotations
 
 import math
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from gabor_ica_detector.matching.merit import choose_points
 from gabor_ica_detector.matching.perceptron import Perceptron
-from gabor_ica_detector.matching.pyramid import Pyramid, build_pyramid
-from gabor_ica_detector.methods.cascade import examples, learners, propose
+from gabor_ica_detector.methods.cascade import examples, learners
 from gabor_ica_detector.methods.cascade.cells import Cells
 from gabor_ica_detector.methods.cascade.classify import NEIGHBOURHOOD, Classifier
-from gabor_ica_detector.methods.cascade.examples import Examples, joined
+from gabor_ica_detector.methods.cascade.crops import Freedom
+from gabor_ica_detector.methods.cascade.examples import Examples, extend, joined
+from gabor_ica_detector.methods.cascade.mining import Haul, Mine
 from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
-from gabor_ica_detector.methods.cascade.propose import REACH, WINDOW, Level, Proposer
+from gabor_ica_detector.methods.cascade.propose import REACH, WINDOW, Proposer
 from gabor_ica_detector.methods.protocol import Lesson
-from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
-from gabor_ica_detector.teaching.scenes import USUAL, Scene
 
-OPENING_SCENES = 100
-ROUNDS = 4
-# A round. Pasting is cheaper than scanning, and stage 3 needs more objects than stage 2.
-SCANNED_SCENES, PASTED_SCENES, WINDOW_STEPS, CROP_STEPS = 165, 300, 350, 380
+# In all, at the usual effort. Pasting is cheaper than scanning, and stage 3 needs more objects.
+OPENING_SCENES, SCANNED_SCENES, PASTED_SCENES = 90, 480, 1170
+WINDOW_STEPS, CROP_STEPS = 1170, 1140
+ROUNDS, FEWEST_ROUNDS = 9, 5
 EDIT_WORK, EDIT_PACE = 0.2, 0.6  # of the usual, when a library is only edited
 
 
 class Training:
-    """One run of the schedule. `reversible` says which labels may be learned in mirror image."""
+    """One run of the schedule.
+
+    In each round, one thread trains while the others mine with the networks of the round before.
+    No result depends on which of them is first.
+    """
 
     def __init__(
-        self, lesson: Lesson, options: CascadeOptions, cells: Cells, reversible: Array
+        self, lesson: Lesson, options: CascadeOptions, cells: Cells, freedom: Freedom
     ) -> None:
         self._lesson, self._options, self._cells = lesson, options, cells
         settings, labels = lesson.library.settings, len(lesson.library.labels)
-        self._freedom = examples.Freedom(settings.max_angle == 180, reversible)
+        self._mine = Mine(lesson, cells, freedom)
         self._rng = np.random.default_rng([settings.seed, 10])
         self._work = settings.effort * min(max(labels / 12, 1.0) ** 0.65, 4)
         self._work *= EDIT_WORK if lesson.previous else 1
-        self._search = Search.between(USUAL.smallest, USUAL.largest, labels)
-        self._next_scene = 0
+        self._rounds = max(FEWEST_ROUNDS, round(ROUNDS * self._work))
 
     def run(self, compressor: ReadyCompressor) -> Networks:
         """Fit the networks, from those of the previous library if there is one."""
-        lesson, rng, workers = self._lesson, self._rng, self._lesson.workers
+        lesson, rounds, cells = self._lesson, self._rounds, self._cells
         lesson.progress("choosing sample points", 0.03)
-        with self._pasting(True) as pasted:
-            networks, windows, crops = self._opening(compressor)
+        networks, windows, crops = self._opening(compressor)
         points, pace = networks.points, EDIT_PACE if lesson.previous else 1.0
-        window_steps = math.ceil(self._work * WINDOW_STEPS)
-        crop_steps = math.ceil(self._work * CROP_STEPS)
-        all_steps = ROUNDS * window_steps + window_steps // 2
-        proposer = learners.ProposerLearner(networks, windows, all_steps, pace)
+        window_steps, crop_steps = (
+            self._share(WINDOW_STEPS, rounds),
+            self._share(CROP_STEPS, rounds),
+        )
+        proposer = learners.ProposerLearner(networks, windows, rounds * window_steps, pace)
         mean, adjust = self._patches(crops).mean(axis=0), self._options.adjust
-        classifier = learners.ClassifierLearner(networks, mean, ROUNDS * crop_steps, pace, adjust)
+        classifier = learners.ClassifierLearner(networks, mean, rounds * crop_steps, pace, adjust)
+        train_proposer = partial(proposer.train, windows, window_steps, self._rng.spawn(1)[0])
+        train_classifier = partial(classifier.train, crops, crop_steps, self._rng.spawn(1)[0])
 
-        proposer.train(windows, window_steps // 2, rng, workers)
-        for done in range(ROUNDS):
-            lesson.progress("mining false alarms", 0.1 + 0.82 * done / ROUNDS)
-            scanner = Proposer(self._cells, points, *proposer.result())
-            trained = done or lesson.previous
-            miner = Classifier(self._cells, *classifier.result()) if trained else None
-            more_windows, more_crops = self._mine(SCANNED_SCENES, points, scanner, miner)
-            windows, crops = joined([windows, *more_windows]), joined([crops, *pasted, *more_crops])
-            del more_windows, more_crops
-            lesson.progress("training", 0.1 + 0.82 * (done + 0.25) / ROUNDS)
-            with self._pasting(done + 1 < ROUNDS) as pasted:
-                proposer.train(windows, window_steps, rng, workers)
-                classifier.train(crops, crop_steps, rng, workers)
+        train_proposer()  # its first round, since mining needs it
+        for done in range(rounds):
+            lesson.progress("training", 0.1 + 0.82 * done / rounds)
+            training = [train_classifier, train_proposer] if done else [train_classifier]
+            mining = []
+            if done + 1 < rounds:
+                scanner = Proposer(cells, points, *proposer.result())
+                miner = Classifier(cells, *classifier.result()) if done or lesson.previous else None
+                scanned = self._share(SCANNED_SCENES, rounds - 1)
+                mining = self._mine.jobs(scanned, points, scanner, miner) + self._pasting()
+            hauls = self._while_mining(training, mining)[1]
+            extend(windows, [part for haul in hauls for part in haul.windows])
+            extend(crops, [haul.crops for haul in hauls])
         (gate, judge), (local, head) = proposer.result(), classifier.result()
         return replace(networks, gate=gate, judge=judge, local=local, head=head)
+
+    def _share(self, total: int, parts: int) -> int:
+        return max(3, math.ceil(self._work * total / parts))
+
+    def _pasting(self) -> list[Callable[[], Haul]]:
+        return self._mine.jobs(self._share(PASTED_SCENES, self._rounds))
+
+    def _while_mining(
+        self, jobs: list[partial[Any]], mining: list[Callable[[], Haul]]
+    ) -> tuple[list[Any], list[Haul]]:
+        everything: list[Callable[[], Any]] = [*jobs, *mining]
+        results = self._lesson.workers.run(everything)
+        return results[: len(jobs)], results[len(jobs) :]
 
     def _opening(self, compressor: ReadyCompressor) -> tuple[Networks, Examples, Examples]:
         """The networks to start from, and the first examples."""
         library, previous = self._lesson.library, self._lesson.previous
-        if previous is not None:
-            networks = Networks.from_arrays(previous.arrays, compressor)
-            windows, crops = map(joined, self._mine(OPENING_SCENES, networks.points, None, None))
+        networks = Networks.from_arrays(previous.arrays, compressor) if previous else None
+        points = networks.points if networks else np.arange(WINDOW**2)
+        opening = self._mine.jobs(2 * self._share(OPENING_SCENES, 2), points)
+        hauls = self._lesson.workers.run(opening)
+        windows = joined([part for haul in hauls for part in haul.windows])
+        crops = joined([haul.crops for haul in hauls])
+        if networks and previous:
             return networks.relabelled(previous.labels, library.labels), windows, crops
 
-        windows, crops = map(joined, self._mine(OPENING_SCENES, np.arange(WINDOW**2), None, None))
         samples = windows.features.reshape(len(windows.labels), WINDOW**2, -1)
-        points = self._points(samples, windows.labels)
-        windows = windows._replace(features=samples[:, points].reshape(len(samples), -1))
-        patches = self._patches(crops)
-        compressor = compressor.fit(patches, self._options.components, library.settings.seed)
+        patches, components = self._patches(crops), self._options.components
+        fitting = partial(compressor.fit, patches, components, library.settings.seed)
+        choosing = partial(self._points, samples, windows.labels)
+        (compressor, points), hauls = self._while_mining([fitting, choosing], self._pasting())
+        extend(crops, [haul.crops for haul in hauls])
+        windows = windows._replace(features=samples[:, points].reshape(len(samples), -1).copy())
         codes = compressor.apply(patches)
         local: Perceptron | ReadyCompressor = compressor
         if (affine := compressor.affine) is not None:
@@ -124,51 +148,6 @@ class Training:
         runs = learners.neighbourhood_runs(self._cells.channels)
         zeros = np.zeros(NEIGHBOURHOOD**2 * self._cells.channels, np.float32)
         return np.asarray(examples.restored(crops.features, rows, runs, zeros))
-
-    def _pasting(self, wanted: bool) -> AbstractContextManager[list[Examples]]:
-        """Crop examples that need no perceptron, made while the caller does other work."""
-
-        def paste(number: int) -> Examples:
-            scene, pyramid, rng = self._scene(number)
-            nothing = np.zeros((0, 5))
-            return examples.crop_examples(
-                scene, pyramid, nothing, self._cells, None, self._freedom, rng
-            )
-
-        return self._lesson.workers.meanwhile(paste, self._numbers(PASTED_SCENES) if wanted else ())
-
-    def _mine(
-        self, scenes: int, points: Array, proposer: Proposer | None, miner: Classifier | None
-    ) -> tuple[list[Examples], list[Examples]]:
-        """Scan new scenes, and return their window examples and their crop examples."""
-        cells, freedom = self._cells, self._freedom
-
-        def mine(number: int) -> tuple[list[Examples], Examples]:
-            scene, pyramid, rng = self._scene(number)
-            windows, hopes = [], []
-            for step in propose.level_steps(self._search):
-                level = Level(cells, pyramid, step)
-                scanned = proposer.scan(level) if proposer else None
-                offsets = level.offsets(points, cells.channels)
-                windows.append(examples.window_examples(scene, level, offsets, scanned, rng))
-                if proposer and scanned:
-                    hopes.append(level.decode(*scanned, proposer.labels))
-            found = propose.select(hopes, self._search).ellipses if hopes else np.zeros((0, 5))
-            crops = examples.crop_examples(scene, pyramid, found, cells, miner, freedom, rng)
-            return windows, crops
-
-        mined = self._lesson.workers.map(mine, self._numbers(scenes))
-        return [part for parts, _ in mined for part in parts], [crops for _, crops in mined]
-
-    def _numbers(self, scenes: int) -> range:
-        first = self._next_scene
-        self._next_scene += max(6, round(scenes * self._work))
-        return range(first, self._next_scene)
-
-    def _scene(self, number: int) -> tuple[Scene, Pyramid, np.random.Generator]:
-        scene = self._lesson.composer.scene(number, reversible=self._freedom.reversible)
-        rng = np.random.default_rng([self._lesson.library.settings.seed, 11, number])
-        return scene, build_pyramid(scene.pixels), rng
 
 
 def _grid(count: int) -> Array:

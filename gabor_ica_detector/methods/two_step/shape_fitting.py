@@ -132,9 +132,8 @@ def _perceptron(codes: Array, truth: Array, rng: np.random.Generator) -> Percept
         activity = network.forward(gain * codes[rows])
         return network.backward(activity, sigmoid(activity[-1]) - truth[rows])[0]
 
-    alone = Workers(1)
     for _ in range(steps):
         rows = np.r_[rng.choice(objects, BATCH // 2), rng.integers(0, len(codes), BATCH)]
-        descent.step(slopes, rows, alone)
+        descent.step(slopes(rows))
     network.parameters[0] *= gain
     return network

@@ -42,7 +42,8 @@ class Poser:
         )
         hulls = mapped(templates.hull[chosen], poses)
         turned = _oriented_boxes(hulls, clockwise + self._long_sides[chosen])
-        outlines, corners = mapped(templates.outline[chosen], poses), self._corners[chosen]
+        outlines = mapped(templates.outline[chosen], poses).round(2)  # short in JSON
+        corners = self._corners[chosen]
         return [
             Detection(
                 label=self._views[reference].label,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import bounds, overlaps
+from gabor_ica_detector.matching.boxes import overlaps
 from gabor_ica_detector.matching.calibration import fit_logistic
 from gabor_ica_detector.matching.pyramid import build_pyramid, is_grey
 from gabor_ica_detector.matching.workers import Workers
 from gabor_ica_detector.methods.cascade.screen import Screen
-from gabor_ica_detector.methods.cascade.verify.verifier import SIGNS, Verifier
+from gabor_ica_detector.methods.cascade.verify.verifier import LEANINGS, Verifier
 from gabor_ica_detector.methods.protocol import Lesson
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
@@ -18,6 +18,7 @@ from gabor_ica_detector.teaching.scenes import HELD_OUT, UNSURE, Layout
 SCENES = 90
 LAYOUT = Layout(416, 44, 140)
 STRAIN = 1.1
+CAUTION, BLIND_CAUTION = 5.0, 8.0  # the second for a library that has seen no real background
 OTHER_VIEW = 0.6  # the share of scenes in which no object may match the view that it shows
 
 
@@ -36,8 +37,7 @@ def learn_trust(lesson: Lesson, screen: Screen, verifier: Verifier) -> Array:
         boxes = np.r_[scene.boxes.clip(0, LAYOUT.side), np.zeros((1, 4))]
         labels, views = np.r_[scene.labels, UNSURE], np.r_[scene.views, -1]
         same = survivors.labels[:, None] == labels
-        rough = bounds(survivors.hulls)
-        banned = template_of[views[(overlaps(rough, boxes) * same).argmax(axis=1)]]
+        banned = template_of[views[(overlaps(survivors.boxes, boxes) * same).argmax(axis=1)]]
         if number % 10 >= 10 * OTHER_VIEW:
             banned[:] = -1
         verdicts = verifier.examine(pyramid, is_grey(scene.pixels), survivors, banned, alone)
@@ -53,18 +53,19 @@ def learn_trust(lesson: Lesson, screen: Screen, verifier: Verifier) -> Array:
     features, labels, truth = map(
         np.concatenate, zip(*lesson.workers.map(trial, range(count)), strict=True)
     )
-    return weigh(features, labels, truth, len(library.labels))
+    caution = CAUTION if library.backdrops else BLIND_CAUTION
+    return weigh(features, labels, truth, len(library.labels), caution)
 
 
-def weigh(features: Array, labels: Array, truth: Array, count: int) -> Array:
+def weigh(features: Array, labels: Array, truth: Array, count: int, caution: float) -> Array:
     """Fit a weight for each feature, a bias, and an offset for each label.
 
     Composed scenes are kinder than real ones in ways that a free fit would exploit. So each weight
-    is held near a modest one of the right sign, and a false alarm counts for several misses.
+    is held near a modest one of the right sign, and a false alarm counts as `caution` misses.
     """
     spreads = features.std(axis=0) + 0.05
-    prior = np.r_[SIGNS * np.minimum(0.25 / spreads, 3), np.zeros(count + 1)]
-    stiffness = np.r_[100.0 * spreads**2, np.full(count, 8.0), 0.01]
+    prior = np.r_[LEANINGS * np.minimum(0.25 / spreads, 3), np.zeros(count + 1)]
+    stiffness = np.r_[200.0 * spreads**2, np.full(count, 8.0), 0.01]
     rows = np.c_[features, np.eye(count)[labels]]
-    weights = fit_logistic(rows, truth, np.where(truth, 1, 3.0), prior, stiffness)
-    return np.r_[weights[: len(SIGNS)], weights[-1], weights[len(SIGNS) : -1]]
+    weights = fit_logistic(rows, truth, np.where(truth, 1, caution), prior, stiffness)
+    return np.r_[weights[: len(LEANINGS)], weights[-1], weights[len(LEANINGS) : -1]]

@@ -24,9 +24,14 @@ DOUBTFUL = 0.35  # a survivor with less belief gets few guesses
 LOOSE_FIT, TIGHT_FIT = 0.25, 0.85  # from stage 3's box to the aligned view's
 # Log-odds lost by a size whose log is so far outside those that its label was taught at.
 STRANGE_SIZE = (0.05, 0.5, 1.0), (0.0, 1.6, 3.5)
-# Whether each feature speaks for (1) or against (-1) a match: the measures of `evidence`, then
-# stage 3's belief, the drift from its ellipse, standing as taught, being large, and a grey frame.
-SIGNS = np.array([1, 1, -1, -1, 1, 1, -1, 0, 0, 1, 1, 1, -1, 1, -1, 1, 1, 1, -1, 1, 1, 0])
+# How much each feature is expected to speak for a match. CHANCE offsets all the edges' fits.
+LEANINGS = np.concatenate(
+    [
+        [1, 1, -1, -1, 1, 1, -1, 0, 0],  # the measures of `evidence`, HUE to FRAMED
+        [1, 1, 1, -3, 1, -1, 1, 1],  # FIT to ROUGH_FIT
+        [3, -1, 1, 1, 0],  # stage 3's belief, drift from it, standing as taught, size, a grey frame
+    ]
+)
 
 
 class Verdicts(NamedTuple):
@@ -59,12 +64,12 @@ class Verifier:
         self, pyramid: Pyramid, grey: bool, survivors: Survivors, banned: Array, workers: Workers
     ) -> Verdicts:
         """Align each survivor with its best view, other than its `banned` template."""
-        labels, beliefs, ellipses, hulls = survivors
+        labels, beliefs, ellipses, boxes = survivors
         guesses = np.where(beliefs > DOUBTFUL, GUESSES, FEW_GUESSES)
         matches = self._matcher(pyramid, grey, labels, ellipses, guesses, banned, workers)
         poses, measures = matches.poses, matches.measures
         limits = np.tile(pyramid.octaves[0, 1:], 2)
-        rough = bounds(hulls).clip(0, limits)
+        rough = boxes.clip(0, limits)
         aligned = mapped(self.gallery.templates.hull[matches.templates], poses)
         exact = bounds(aligned).clip(0, limits)
         trust = np.interp(measures[:, evidence.HALF, None], (LOOSE_FIT, TIGHT_FIT), (0, 1))
@@ -90,10 +95,8 @@ class Verifier:
         sides = verdicts.boxes[:, 2:] - verdicts.boxes[:, :2]
         sizes = np.maximum(sides.max(axis=1), 1)
         allowed = search.allows(sizes)[np.arange(len(labels)), labels] & (sides.min(axis=1) > 1)
-        logits = (
-            log_odds(verdicts.features, weights[: len(SIGNS) + 1])
-            + weights[len(SIGNS) + 1 :][labels]
-        )
+        shared, offsets = np.split(weights, [len(LEANINGS) + 1])
+        logits = log_odds(verdicts.features, shared) + offsets[labels]
         logits -= np.interp(search.strangeness(sizes, labels), *STRANGE_SIZE)
         logits[~allowed] = -np.inf
         order = np.argsort(-logits, kind="stable")
