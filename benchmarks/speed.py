@@ -25,7 +25,7 @@ STAGES = {  # by file and function; each includes those that it calls
     "gate and judge": ("propose.py", "scan"),
     "propose, in all": ("propose.py", "__call__"),
     "classify: perceptron": ("classify.py", "run"),
-    "classify, in all": ("screen.py", "_classify"),
+    "classify, in all": ("classify.py", "__call__"),
     "verify": ("verifier.py", "examine"),
     "whole frame": ("detector.py", "detect"),
 }
@@ -125,15 +125,15 @@ def process(task: Task) -> dict[str, str]:
 
 def objects(task: Task) -> dict[str, str]:
     """Teach 8 of the objects in `eth80/`, add one, and teach all 80. Time them on the task."""
-    pictures = list(read_pictures(task.source.parents[2] / "eth80"))
-    labels = sorted({picture.annotations[0].label for picture in pictures})
+    folder = task.source.parents[2] / "eth80"
+    labels = sorted(path.name for path in folder.iterdir() if path.is_dir())
     rows, libraries = {}, {}
     for name, chosen, base in (
         ("8", labels[::10], ""),
         ("one more", labels[1:2], "8"),
         ("80", labels, ""),
     ):
-        own = [picture for picture in pictures if picture.annotations[0].label in chosen]
+        own = [each for each in read_pictures(folder) if each.annotations[0].label in chosen]
         start = time.perf_counter()
         libraries[name] = task.library(f"eth80 {name}", own, base=libraries.get(base))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

@@ -61,7 +61,7 @@ class Detector:
             for entry in self._finder.find(frame, search, self._workers)
             if entry.score >= self._min_scores[entry.label]
         ]
-        allowed = search.allows(np.array([entry.size for entry in found]))
+        allowed = search.allows(np.array([entry.size for entry in found])).tolist()
         found = [
             entry.shifted(left, top) if left or top else entry
             for entry, labels in zip(found, allowed, strict=True)

@@ -48,3 +48,6 @@ class Workers:
         """Divide `count` rows into equal runs: one a thread, or more to keep to `most` rows."""
         parts = max(1, min(count, max(self.count, -(-count // most))))
         return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+ALONE = Workers(1)

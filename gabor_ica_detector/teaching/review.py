@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from gabor_ica_detector.matching.boxes import overlaps
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.matching.workers import ALONE, Workers
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.search import Search
@@ -56,8 +56,8 @@ class Review:
     ) -> Results:
         """Try the finder of a library with these labels."""
         search = Search.between(0.8 * LAYOUT.smallest, LAYOUT.largest, len(labels))
-        results, alone = Results(), Workers(1)
-        answers = self._workers.map(lambda scene: find(scene.pixels, search, alone), self._scenes)
+        results = Results()
+        answers = self._workers.map(lambda scene: find(scene.pixels, search, ALONE), self._scenes)
         for scene, found in zip(self._scenes, answers, strict=True):
             found = sorted(found, key=lambda entry: -entry.score)
             sure = np.array([entry.score >= DetectSettings.min_score for entry in found], bool)

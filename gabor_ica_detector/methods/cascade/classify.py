@@ -10,11 +10,13 @@ from gabor_ica_detector.matching.affine import Layer, pack
 from gabor_ica_detector.matching.boxes import bounds
 from gabor_ica_detector.matching.perceptron import Perceptron, softmax
 from gabor_ica_detector.matching.pyramid import Pyramid
+from gabor_ica_detector.matching.workers import ALONE, Workers
 from gabor_ica_detector.methods.cascade.cells import Cells
 from gabor_ica_detector.methods.cascade.crops import CONTEXT, GEOMETRY, SIDE, Crops
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
+BATCH = 96  # crops whose cells stay in the cache
 NEIGHBOURHOOD = 3  # cells
 _CORNERS = np.arange(0, SIDE - NEIGHBOURHOOD + 1, 2)
 PLACES = len(_CORNERS) ** 2
@@ -68,14 +70,23 @@ class Classifier:
         self._components = len(head.parameters[0]) // (PLACES + 1)
 
     def __call__(
-        self, pyramid: Pyramid, ellipses: Array, spin: float = 0.0, hands: Array | float = 1.0
+        self,
+        pyramid: Pyramid,
+        ellipses: Array,
+        spin: float = 0.0,
+        hands: Array | float = 1.0,
+        workers: Workers = ALONE,
     ) -> Opinion:
         """Judge candidates, cut out as `Crops` does."""
         crops = Crops(ellipses, spin, hands)
-        outputs = self.run(self._cells(pyramid, crops.warps, SIDE, SIDE, 0), crops.context)
-        return Opinion(
-            outputs[:, GEOMETRY:], crops.corrected(outputs), bounds(crops.hulls(outputs))
+        warps, context = crops.warps, crops.context
+        parts = workers.map(
+            lambda rows: self.run(self._cells(pyramid, warps[rows], SIDE, SIDE, 0), context[rows]),
+            workers.split(len(warps), BATCH),
         )
+        outputs = np.concatenate(parts)
+        boxes = bounds(crops.hulls(outputs))
+        return Opinion(outputs[:, GEOMETRY:], crops.corrected(outputs), boxes)
 
     def run(self, cells: Array, context: Array) -> Array:
         """Return the geometry, then the logits, of each crop's cells."""

@@ -51,7 +51,7 @@ class Screen:
         candidates = self.proposer(pyramid, search, workers)
         count, usual = len(candidates.scores), candidate_budget(candidates.windows)
         budget = round(SURVIVORS * usual + CROWD_SURVIVORS * max(0, count - usual))
-        first = self._look(pyramid, candidates.ellipses, 0.0, np.ones(count), workers)
+        first = self.classifier(pyramid, candidates.ellipses, workers=workers)
         belief, favourites = first.belief(), first.logits[:, :-1].argmax(axis=1)
         order = np.argsort(-belief, kind="stable")[: (belief > SECOND_LOOK).sum()]
         order = order[suppress(first.ellipses[order], favourites[order], SAME_CROP, len(order))]
@@ -60,22 +60,13 @@ class Screen:
 
         spin = SPIN * self._freedom.rolls
         hands = np.where(self._freedom.reversible[favourites[order]], -1.0, 1.0)
-        second = self._look(pyramid, opinion.ellipses, -spin, hands, workers)
+        second = self.classifier(pyramid, opinion.ellipses, -spin, hands, workers)
         opinion.blend(slice(None), second, 1 / 2, 3 / 4)
         rows = np.argsort(-opinion.belief(), kind="stable")[: round(THIRD_LOOKS * usual)]
-        third = self._look(pyramid, opinion.ellipses[rows], spin, np.ones(len(rows)), workers)
+        third = self.classifier(pyramid, opinion.ellipses[rows], spin, 1.0, workers)
         opinion.blend(rows, third, 1 / 3, 1 / 2)
         opinion.logits[:, -1] -= PROPOSER_SAY * (candidates.scores[order].clip(-4, 4) + 1)
         return _survivors(opinion, search, budget)
-
-    def _look(
-        self, pyramid: Pyramid, ellipses: Array, spin: float, hands: Array, workers: Workers
-    ) -> Opinion:
-        parts = workers.map(
-            lambda rows: self.classifier(pyramid, ellipses[rows], spin, hands[rows]),
-            workers.split(len(ellipses), 96),
-        )
-        return Opinion(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _survivors(opinion: Opinion, search: Search, budget: int) -> Survivors:

@@ -41,22 +41,24 @@ class Poser:
             mapped(np.array([marked.real, marked.imag]).T[:, None], whole)[:, 0],
         )
         hulls = mapped(templates.hull[chosen], poses)
-        turned = _oriented_boxes(hulls, clockwise + self._long_sides[chosen])
+        turned = _oriented_boxes(hulls, clockwise + self._long_sides[chosen]).tolist()
         outlines = mapped(templates.outline[chosen], poses).round(2)  # short in JSON
-        corners = self._corners[chosen]
+        corners, views = self._corners[chosen].tolist(), [self._views[at] for at in references]
+        numbers = np.array([scores, -clockwise, measures[:, evidence.SHOWN]]).T.tolist()
+        boxes, anchors = verdicts.boxes[rows].tolist(), anchors.tolist()
         return [
             Detection(
-                label=self._views[reference].label,
-                score=float(scores[at]),
-                box=tuple(verdicts.boxes[rows[at]].tolist()),
-                angle=-float(clockwise[at]),
-                view=self._views[reference].name,
-                oriented_box=OrientedBox(*turned[at].tolist()),
+                label=views[at].label,
+                score=score,
+                box=tuple(boxes[at]),
+                angle=angle,
+                view=views[at].name,
+                oriented_box=OrientedBox(*turned[at]),
                 outline=tuple(zip(*outlines[at, : corners[at]].T.tolist(), strict=True)),
-                visible=float(measures[at, evidence.SHOWN]),
-                anchor=tuple(anchors[at].tolist()),
+                visible=visible,
+                anchor=tuple(anchors[at]),
             )
-            for at, reference in enumerate(references.tolist())
+            for at, (score, angle, visible) in enumerate(numbers)
         ]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.matching.workers import ALONE
 from gabor_ica_detector.methods.cascade.verify import align, evidence
 from gabor_ica_detector.methods.cascade.verify.search import Matcher
 from gabor_ica_detector.methods.cascade.verify.stage import PAD, Stage
@@ -77,7 +77,7 @@ def _printed(dots: Array) -> bool:
 def _twin(matcher: Matcher, stage: Stage, printed: bool) -> tuple[int, Array] | None:
     """The template that shows a staged view's face, and the map from it to the view's own."""
     group, guesses, banned = np.array([[0], [16], [-1]])
-    found = matcher(stage.pyramid, False, group, stage.ellipse[None], guesses, banned, Workers(1))
+    found = matcher(stage.pyramid, False, group, stage.ellipse[None], guesses, banned, ALONE)
     measures = found.measures[0]
     inner, detail = measures[evidence.INNER], measures[evidence.DETAIL]
     fits = measures[evidence.FIT] > SAME_FACE or min(inner, detail) > SAME_INSIDE

@@ -7,7 +7,7 @@ import numpy as np
 from gabor_ica_detector.matching.boxes import overlaps
 from gabor_ica_detector.matching.calibration import fit_logistic
 from gabor_ica_detector.matching.pyramid import build_pyramid, is_grey
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.matching.workers import ALONE
 from gabor_ica_detector.methods.cascade.screen import Screen
 from gabor_ica_detector.methods.cascade.verify.verifier import LEANINGS, Verifier
 from gabor_ica_detector.methods.protocol import Lesson
@@ -24,7 +24,7 @@ OTHER_VIEW = 0.6  # the share of scenes in which no object may match the view th
 
 def learn_trust(lesson: Lesson, screen: Screen, verifier: Verifier) -> Array:
     """Return the weights of `Verifier.score`."""
-    library, alone = lesson.library, Workers(1)
+    library = lesson.library
     search = Search.between(0.9 * LAYOUT.smallest, LAYOUT.largest, len(library.labels))
     template_of = np.full(len(library.views) + 1, -1)
     template_of[verifier.gallery.views] = np.arange(len(verifier.gallery.views))
@@ -32,7 +32,7 @@ def learn_trust(lesson: Lesson, screen: Screen, verifier: Verifier) -> Array:
     def trial(number: int) -> tuple[Array, Array, Array]:
         scene = lesson.composer.scene(HELD_OUT + number, LAYOUT, STRAIN)
         pyramid = build_pyramid(scene.pixels)
-        survivors = screen(pyramid, search, alone)
+        survivors = screen(pyramid, search, ALONE)
         # A last row that matches nothing serves the scenes that have no object.
         boxes = np.r_[scene.boxes.clip(0, LAYOUT.side), np.zeros((1, 4))]
         labels, views = np.r_[scene.labels, UNSURE], np.r_[scene.views, -1]
@@ -40,7 +40,7 @@ def learn_trust(lesson: Lesson, screen: Screen, verifier: Verifier) -> Array:
         banned = template_of[views[(overlaps(survivors.boxes, boxes) * same).argmax(axis=1)]]
         if number % 10 >= 10 * OTHER_VIEW:
             banned[:] = -1
-        verdicts = verifier.examine(pyramid, is_grey(scene.pixels), survivors, banned, alone)
+        verdicts = verifier.examine(pyramid, is_grey(scene.pixels), survivors, banned, ALONE)
         shared = overlaps(verdicts.boxes, boxes)
         truth = (shared * same).max(axis=1) > 0.5
         unclear = (shared * (same | (labels == UNSURE))).max(axis=1) > 0.3
