@@ -13,7 +13,7 @@ from gabor_ica_detector.matching.boxes import areas, intersections, overlaps
 from gabor_ica_detector.matching.calibration import fit_logistic, log_odds
 from gabor_ica_detector.matching.ellipses import suppress
 from gabor_ica_detector.matching.perceptron import sigmoid
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.matching.workers import ALONE, Workers
 from gabor_ica_detector.methods.protocol import Lesson
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.search import Search
@@ -78,11 +78,10 @@ def calibrate(lesson: Lesson, searcher: Searcher, share: float) -> Array:
     """
     search = Search.between(0.8 * LAYOUT.smallest, LAYOUT.largest, len(lesson.library.labels))
     numbers = range(HELD_OUT, HELD_OUT + min(scene_count(lesson, SCENES), 3 * SCENES))
-    alone = Workers(1)
 
     def trial(number: int) -> tuple[Candidates, Array, Array]:
         scene = lesson.composer.scene(number, LAYOUT, STRAIN)
-        found = _inside(searcher(scene.pixels, search, alone), scene.pixels, search)
+        found = _inside(searcher(scene.pixels, search, ALONE), scene.pixels, search)
         return found, *_judged(found, scene)
 
     lesson.progress("calibrating", share)
