@@ -17,7 +17,7 @@ from gabor_ica_detector.formats.images import image_paths, read_image
 from gabor_ica_detector.formats.sources import read_pictures
 from gabor_ica_detector.matching.boxes import bounds
 from gabor_ica_detector.matching.pyramid import build_pyramid
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.matching.workers import ALONE
 from gabor_ica_detector.methods import load_finder
 from gabor_ica_detector.model.search import SizeRanges
 
@@ -94,7 +94,6 @@ def stages(task: Task) -> dict[str, str]:
 
 def stopped(library: gid.Library) -> dict[str, Find]:
     """Finders that run the first stages only."""
-    alone = Workers(1)
     screen, ranges = load_finder(library).screen, SizeRanges(library, library.settings)
 
     def detections(
@@ -104,7 +103,7 @@ def stopped(library: gid.Library) -> dict[str, Find]:
         return [gid.Detection(library.labels[at], score, tuple(box)) for at, score, box in rows]
 
     def proposed(pixels: np.ndarray) -> list[gid.Detection]:
-        hopes = screen.proposer(build_pyramid(pixels), ranges.search(max(pixels.shape)), alone)
+        hopes = screen.proposer(build_pyramid(pixels), ranges.search(max(pixels.shape)), ALONE)
         x, y, size, plus, cross = hopes.ellipses.T[:, :, None]
         turns, aspect = np.linspace(0, 2 * np.pi, 32), np.hypot(plus, cross)
         rim = (np.cos(turns) + 1j * np.sin(turns) / np.exp(aspect)) * np.exp(
@@ -116,7 +115,7 @@ def stopped(library: gid.Library) -> dict[str, Find]:
         return sorted(found, key=lambda entry: -entry.score)
 
     def classified(pixels: np.ndarray) -> list[gid.Detection]:
-        found = screen(build_pyramid(pixels), ranges.search(max(pixels.shape)), alone)
+        found = screen(build_pyramid(pixels), ranges.search(max(pixels.shape)), ALONE)
         return detections(found.labels, found.beliefs, found.boxes)
 
     return {"propose": proposed, "and classify": classified, "and verify": ranking(library)}
@@ -147,6 +146,24 @@ def views(task: Task) -> dict[str, str]:
             ]
         }
     return variants(task, options)
+
+
+def seeds(task: Task) -> dict[str, str]:
+    """How much of a figure is chance."""
+    return variants(task, {f"seed {seed}": {"seed": seed} for seed in (1, 2)})
+
+
+def edits(task: Task) -> dict[str, str]:
+    """Take the first label out of the library, and add it again."""
+    library = task.library()
+    label, pictures = library.labels[0], list(read_pictures(task.source))
+    own = [
+        replace(picture, annotations=notes)
+        for picture in pictures
+        if (notes := tuple(note for note in picture.annotations if note.label == label))
+    ]
+    again = gid.teach(own, base=gid.teach(None, base=library, remove=label))
+    return compare(task, {"as taught": ranking(library), "after both edits": ranking(again)})
 
 
 def conditions(task: Task) -> dict[str, str]:
@@ -193,5 +210,5 @@ def alarms(task: Task) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    experiments = stages, sampling, compressors, pairs, views, conditions, alarms
+    experiments = stages, sampling, compressors, pairs, views, seeds, edits, conditions, alarms
     run(__doc__, {experiment.__name__: experiment for experiment in experiments})

@@ -217,9 +217,7 @@ def test_swapping_any_plugin_changes_what_is_computed(taught, scene, method):
     results = [gid.Detector(library, min_score=0).detect(scene[0]) for library in libraries]
     assert len({tuple(entry.score for entry in found) for found in results}) == len(pairs)
     for found in results:
-        assert hits(found[:20], scene[1]).any(axis=0).sum() >= (
-            2 if options.get("filling", True) else 1
-        )
+        assert hits(found[:20], scene[1]).any(axis=0).sum() >= 2
 
 
 class Slopes:
@@ -243,9 +241,7 @@ def test_plugins_that_do_their_own_work_run_in_every_method(taught, scene, metho
     monkeypatch.setattr("gabor_ica_detector.methods.discover", lambda: registry)
     library = taught(method, "slopes", "squashed", **QUICK[method])
     detector = gid.Detector(library, min_score=0)
-    assert hits(detector.detect(scene[0])[:20], scene[1]).any(axis=0).sum() >= (
-        2 if options.get("filling", True) else 1
-    )
+    assert hits(detector.detect(scene[0])[:20], scene[1]).any(axis=0).sum() >= 2
     assert detector.detect(scene[0][:1, :1]) == []
     assert describe_library(library)
 
