@@ -66,6 +66,5 @@ class Networks:
                 parameters.append(np.concatenate([before, np.stack(columns, -1), after], -1))
             return Perceptron(parameters)
 
-        return replace(
-            self, judge=change(self.judge, FIRST_LABEL), head=change(self.head, GEOMETRY)
-        )
+        judge, head = change(self.judge, FIRST_LABEL), change(self.head, GEOMETRY)
+        return replace(self, judge=judge, head=head)

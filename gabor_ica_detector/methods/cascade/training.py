@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.matching.merit import choose_points
 from gabor_ica_detector.matching.perceptron import Perceptron
 from gabor_ica_detector.methods.cascade import examples, learners
 from gabor_ica_detector.methods.cascade.cells import Cells
@@ -20,7 +19,8 @@ from gabor_ica_detector.methods.cascade.examples import Examples, extend, joined
 from gabor_ica_detector.methods.cascade.mining import Haul, Mine
 from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
-from gabor_ica_detector.methods.cascade.propose import REACH, WINDOW, Proposer
+from gabor_ica_detector.methods.cascade.propose import WINDOW, Proposer
+from gabor_ica_detector.methods.cascade.sampling import sample_points
 from gabor_ica_detector.methods.protocol import Lesson
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
@@ -110,7 +110,7 @@ class Training:
         samples = windows.features.reshape(len(windows.labels), WINDOW**2, -1)
         patches, components = self._patches(crops), self._options.components
         fitting = partial(compressor.fit, patches, components, library.settings.seed)
-        choosing = partial(self._points, samples, windows.labels)
+        choosing = partial(sample_points, samples, windows.labels, self._options, self._rng)
         (compressor, points), hauls = self._while_mining([fitting, choosing], self._pasting())
         extend(crops, [haul.crops for haul in hauls])
         windows = windows._replace(features=samples[:, points].reshape(len(samples), -1).copy())
@@ -125,32 +125,9 @@ class Training:
         head = learners.new_head(codes.shape[1], labels, self._rng)
         return Networks(points, gate, judge, compressor, local, head), windows, crops
 
-    def _points(self, samples: Array, labels: Array) -> Array:
-        count, shuffled = self._options.points, self._rng.permutation
-        if self._options.sampling == "grid":
-            return _grid(count)
-        some_labels = shuffled(np.unique(labels[labels >= 0]))[:10]
-        positives, negatives = (
-            np.flatnonzero(np.isin(labels, some_labels)),
-            np.flatnonzero(labels < 0),
-        )
-        rows = np.r_[shuffled(positives)[:440], shuffled(negatives)[:280]]
-        # Points are chosen in opposite pairs, as objects turn; that also quarters the work.
-        half, chosen = WINDOW**2 // 2 + 1, samples[rows].astype(np.float32)
-        pairs = np.concatenate([chosen[:, :half], chosen[:, ::-1][:, :half]], axis=2)
-        firsts = choose_points(pairs, labels[rows], count // 2 + 1).tolist()
-        points = [point for first in firsts for point in sorted({first, WINDOW**2 - 1 - first})]
-        return np.array(points[:count])
-
     def _patches(self, crops: Examples) -> Array:
         """Neighbourhoods drawn from the examples."""
         rows = self._rng.integers(0, len(crops.labels), 320)
         runs = learners.neighbourhood_runs(self._cells.channels)
         zeros = np.zeros(NEIGHBOURHOOD**2 * self._cells.channels, np.float32)
         return np.asarray(examples.restored(crops.features, rows, runs, zeros))
-
-
-def _grid(count: int) -> Array:
-    """Every second cell of every second row, from the middle outwards, and then the rest."""
-    places = np.stack(np.divmod(np.arange(WINDOW**2), WINDOW), axis=1) - REACH
-    return np.lexsort((np.hypot(*places.T), (places % 2).any(axis=1)))[:count]

@@ -87,10 +87,8 @@ def probe(
                 shift += index - reach - 3
                 worth = fit * sqrt(previous) / (shift * shift * (2 / (reach + 0.5) ** 2) + 1)
                 worth = where(previous - maximum(earlier, strength) + 1e-3, worth, 0)
-                offset, agreement = (
-                    where(worth - best, shift, offset),
-                    where(worth - best, fit, agreement),
-                )
+                offset = where(worth - best, shift, offset)
+                agreement = where(worth - best, fit, agreement)
                 best, chance = maximum(best, worth), chance + fit
             askew = across_b * across_b + across_g * across_g + across_r * across_r
             noise = (last_b + last_g + last_r) * NOISE + FLOOR

@@ -75,12 +75,8 @@ def compare_dots(
         inside = where(minimum(minimum(x, octaves[0, 1] - x), minimum(y, octaves[0, 2] - y)), 1, 0)
         blue, green, red = sample(pixels, octave, x, y)
         light, a, b = _appearance(blue, green, red, grey)
-        blue, green, red = (
-            load(dots, BLUE * DOTS + at),
-            load(dots, GREEN * DOTS + at),
-            load(dots, RED * DOTS + at),
-        )
-        own_light, own_a, own_b = _appearance(blue, green, red, grey)
+        blue, green = load(dots, BLUE * DOTS + at), load(dots, GREEN * DOTS + at)
+        own_light, own_a, own_b = _appearance(blue, green, load(dots, RED * DOTS + at), grey)
         a, b = a - own_a, b - own_b
         weight = inside / ((a * a + b * b) * 16 + 1)
         seen, taught, weights = seen + light * weight, taught + own_light * weight, weights + weight
@@ -133,10 +129,8 @@ def compare_edges(edges: Array, found: Array, pose: Array, tolerance: float, out
         kind, x, y = int(edges[align.OUTLINE, point]), edges[align.X, point], edges[align.Y, point]
         sums[0, kind], sums[1, kind] = sums[0, kind] + fit, sums[1, kind] + weight
         octant = 2 * ((y < 0) * 2 + (x * y < 0)) + ((abs(y) > abs(x)) != (x * y < 0))
-        sectors[0, octant], sectors[1, octant] = (
-            sectors[0, octant] + fit,
-            sectors[1, octant] + weight,
-        )
+        sectors[0, octant] += fit
+        sectors[1, octant] += weight
         chance += weight * found[align.CHANCE, point]
     weight = sums[1, 0] + sums[1, 1] + 1e-6
     out[FIT], out[CHANCE] = (sums[0, 0] + sums[0, 1]) / weight, chance / weight

@@ -55,12 +55,8 @@ class Gallery:
         """Read it from a library."""
         own = section(arrays, "gallery")
         templates = Template(*(own[name] for name in Template._fields))
-        return cls(
-            own["labels"],
-            own["views"],
-            templates,
-            Registration(*(own[name] for name in Registration._fields)),
-        )
+        registration = Registration(*(own[name] for name in Registration._fields))
+        return cls(own["labels"], own["views"], templates, registration)
 
     def many_sided(self) -> Array:
         """For each label, whether its views show many faces, as those of a flat part do not.

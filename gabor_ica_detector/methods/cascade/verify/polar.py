@@ -97,10 +97,8 @@ def correlate(description: Array, blocks: Array) -> Array:
         for at in range(0, ROW, WIDTH):
             real = imaginary = splat(0)
             for sector in range(SECTORS):
-                value, phase = (
-                    load(description, sector * ROW + at),
-                    2 * (harmonic * sector % SECTORS),
-                )
+                value = load(description, sector * ROW + at)
+                phase = 2 * (harmonic * sector % SECTORS)
                 real, imaginary = real + value * _COSINES[phase], imaginary - value * _SINES[phase]
             store(waves, 2 * harmonic * ROW + at, real)
             store(waves, (2 * harmonic + 1) * ROW + at, imaginary)

@@ -46,17 +46,8 @@ def register(views: list[View], stages: list[Stage], templates: Template) -> Reg
         if twin := _twin(matcher.among_first(index), stage, printed):
             other, link = twin
             references[index], maps[index] = references[other], link @ maps[other]
-    # A later view may have bridged two that looked too unlike each other.
-    for index in np.unique(references)[1:] if printed else ():
-        earlier = np.flatnonzero(references < index)
-        some = Template(*(part[earlier] for part in templates))
-        matcher, face = Matcher(some, 0 * earlier, math.pi), np.flatnonzero(references == index)
-        for member in face:
-            if twin := _twin(matcher, stages[member], printed):
-                other, link = earlier[twin[0]], twin[1]
-                maps[face] = maps[face] @ np.linalg.solve(maps[member], link @ maps[other])
-                references[face] = references[other]
-                break
+    if printed:
+        _join_faces(stages, templates, references, maps)
 
     orders, anchors = np.ones(count, int), np.full((count, 2), np.nan)
     for index, (view, stage) in enumerate(zip(views, stages, strict=True)):
@@ -66,6 +57,19 @@ def register(views: list[View], stages: list[Stage], templates: Template) -> Reg
             marked = np.r_[np.add(view.anchor, PAD), 1]
             anchors[references[index]] = np.linalg.solve(stage.pose @ maps[index], marked)[:2]
     return Registration(references, maps, orders[references], anchors[references])
+
+
+def _join_faces(stages: list[Stage], templates: Template, references: Array, maps: Array) -> None:
+    """Join printed faces whose first views look too unlike, but which a later view bridges."""
+    for first in np.unique(references)[1:]:
+        earlier, face = np.flatnonzero(references < first), np.flatnonzero(references == first)
+        matcher = Matcher(Template(*(part[earlier] for part in templates)), 0 * earlier, math.pi)
+        for member in face:
+            if twin := _twin(matcher, stages[member], True):
+                other, link = earlier[twin[0]], twin[1]
+                maps[face] = maps[face] @ np.linalg.solve(maps[member], link @ maps[other])
+                references[face] = references[other]
+                break
 
 
 def _printed(dots: Array) -> bool:
@@ -91,14 +95,9 @@ def _twin(matcher: Matcher, stage: Stage, printed: bool) -> tuple[int, Array] | 
 
 def _likeness(templates: Template, index: int, stage: Stage, pose: Array) -> Array:
     """The measures of a template at a given 3x3 pose."""
-    measures, found = (
-        np.empty(evidence.MEASURES),
-        np.empty((align.PROBE_ROWS, align.EDGES), np.float32),
-    )
-    edges, step = (
-        templates.edges[index],
-        align.fine_step(stage.radius),
-    )
+    measures = np.empty(evidence.MEASURES)
+    found = np.empty((align.PROBE_ROWS, align.EDGES), np.float32)
+    edges, step = templates.edges[index], align.fine_step(stage.radius)
     align.probe(*stage.pyramid, edges, align.EDGES, pose[:2], step, 2, found)
     evidence.compare_edges(edges, found, pose[:2], 0.9 * step, measures)
     space = np.empty((evidence.COLOUR_ROWS, evidence.DOTS), np.float32)
