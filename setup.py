@@ -6,7 +6,7 @@ NAME = "gabor_ica_detector"
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="Teach a robot an object from a few views, and find it in real time on one core",
     license="Apache-2.0",
     python_requires=">=3.10",

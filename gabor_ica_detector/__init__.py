@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gabor_ica_detector.model.picture import Annotation, Picture
     from gabor_ica_detector.teacher import teach
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Annotation",
     "Detection",
