@@ -6,7 +6,7 @@ import numpy as np
 
 from gabor_ica_detector.matching.affine import BLOCK
 from gabor_ica_detector.matching.neighbours import Queries, Table, clustered
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.matching.workers import ALONE, Workers
 from gabor_ica_detector.methods.adaptive_sampling.entries import draw_entries, spacings_of
 from gabor_ica_detector.methods.adaptive_sampling.optimiser import Optimiser
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
@@ -59,12 +59,12 @@ def fit_sections(lesson: Lesson, options: SamplingOptions, responder: Responder)
 
 def _background(lesson: Lesson, options: SamplingOptions, responder: Responder) -> Array:
     """(places, spacings, features) at random places of composed scenes, and last of a blank."""
-    scanner, spacings, alone = Scanner(options, responder, None), spacings_of(options), Workers(1)
+    scanner, spacings = Scanner(options, responder, None), spacings_of(options)
     reach, layout = options.rings * spacings[-1], Layout()
 
     def read(frame: Array, rng: np.random.Generator, count: int) -> Array:
         size = layout.smallest * rng.uniform(1, 2.5)
-        reader = scanner(frame, Search.between(size, size, 0), alone)
+        reader = scanner(frame, Search.between(size, size, 0), ALONE)
         rows, columns = rng.integers(reach, reader.levels.shapes[0] - reach, (count, 2)).T
         places = reader.levels.places(0, rows, columns)
         return np.stack([reader.vectors(places, spacing) for spacing in spacings], axis=1)

@@ -104,10 +104,12 @@ class ClassifierLearner:
     def __init__(self, start: Networks, mean: Array, steps: int, pace: float, adjust: bool) -> None:
         self._runs = neighbourhood_runs(len(mean) // NEIGHBOURHOOD**2)
         self._head, self._local, self._mean = start.head, start.local, np.zeros_like(mean)
-        self._adjust, self._known, parameters = adjust, 0, start.head.parameters
+        self._adjust, self._known = adjust, 0
+        parameters = list(start.head.parameters)
         if isinstance(start.local, Perceptron):
             self._local, self._mean = _shifted(start.local, mean), mean
-            parameters = parameters + self._local.parameters * adjust
+            if adjust:
+                parameters += self._local.parameters
         self._descent = Descent(parameters, steps, RATE * pace, CROP_DECAY, PLACES + 1)
 
     def train(self, pool: Examples, steps: int, rng: np.random.Generator) -> None:

@@ -36,12 +36,8 @@ class Mine:
     """Never uses a scene twice."""
 
     def __init__(self, lesson: Lesson, cells: Cells, freedom: Freedom) -> None:
-        self._composer, self._cells, self._seed = (
-            lesson.composer,
-            cells,
-            lesson.library.settings.seed,
-        )
-        self._freedom = freedom
+        self._composer, self._cells, self._freedom = lesson.composer, cells, freedom
+        self._seed = lesson.library.settings.seed
         self._search = Search.between(USUAL.smallest, USUAL.largest, len(lesson.library.labels))
         self._used = 0
 

@@ -56,10 +56,8 @@ class Training:
         lesson.progress("choosing sample points", 0.03)
         networks, windows, crops = self._opening(compressor)
         points, pace = networks.points, EDIT_PACE if lesson.previous else 1.0
-        window_steps, crop_steps = (
-            self._share(WINDOW_STEPS, rounds),
-            self._share(CROP_STEPS, rounds),
-        )
+        window_steps = self._share(WINDOW_STEPS, rounds)
+        crop_steps = self._share(CROP_STEPS, rounds)
         proposer = learners.ProposerLearner(networks, windows, rounds * window_steps, pace)
         mean, adjust = self._patches(crops).mean(axis=0), self._options.adjust
         classifier = learners.ClassifierLearner(networks, mean, rounds * crop_steps, pace, adjust)

@@ -11,7 +11,7 @@ from gabor_ica_detector.matching.boxes import bounds, overlaps
 from gabor_ica_detector.matching.neighbours import clustered
 from gabor_ica_detector.matching.perceptron import Descent, Perceptron, sigmoid
 from gabor_ica_detector.matching.pyramid import build_pyramid
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.matching.workers import ALONE
 from gabor_ica_detector.methods.protocol import Lesson
 from gabor_ica_detector.methods.ranking import LAYOUT, STRAIN, scene_count
 from gabor_ica_detector.methods.two_step.filling import PROBES, probes_of
@@ -48,13 +48,13 @@ class Examples(NamedTuple):
 
 def gather_examples(lesson: Lesson, coarse: CoarseStep) -> Examples:
     """Compose scenes until every object has examples."""
-    count, alone = len(lesson.library.labels), Workers(1)
+    count = len(lesson.library.labels)
     search = Search.between(0.7 * LAYOUT.smallest, 1.2 * LAYOUT.largest, count)
 
     def gather(number: int) -> Examples:
         rng = np.random.default_rng([lesson.library.settings.seed, 31, number])
         scene = lesson.composer.scene(number, LAYOUT, STRAIN)
-        prepared = coarse.prepare(build_pyramid(scene.pixels), search, alone)
+        prepared = coarse.prepare(build_pyramid(scene.pixels), search, ALONE)
         laterals, levels = prepared.laterals, prepared.laterals.levels
         windows, square = laterals.fitting(scene.boxes), np.array([-1, -1, 1, 1]) * levels.rim
         whole = ((scene.boxes >= 0) & (scene.boxes <= LAYOUT.side)).all(axis=1)
