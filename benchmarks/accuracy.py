@@ -15,9 +15,9 @@ from trials import Find, Task, ranking, run
 import gabor_ica_detector as gid
 from gabor_ica_detector.formats.images import image_paths, read_image
 from gabor_ica_detector.formats.sources import read_pictures
-from gabor_ica_detector.matching.boxes import bounds
-from gabor_ica_detector.matching.pyramid import build_pyramid
-from gabor_ica_detector.matching.workers import ALONE
+from gabor_ica_detector.geometry.boxes import bounds
+from gabor_ica_detector.kernels.pyramid import build_pyramid
+from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.methods import load_finder
 from gabor_ica_detector.model.search import SizeRanges
 
@@ -103,7 +103,7 @@ def stopped(library: gid.Library) -> dict[str, Find]:
         return [gid.Detection(library.labels[at], score, tuple(box)) for at, score, box in rows]
 
     def proposed(pixels: np.ndarray) -> list[gid.Detection]:
-        hopes = screen.proposer(build_pyramid(pixels), ranges.search(max(pixels.shape)), ALONE)
+        hopes = screen.proposer(build_pyramid(pixels), ranges.search(max(pixels.shape)), SERIAL)
         x, y, size, plus, cross = hopes.ellipses.T[:, :, None]
         turns, aspect = np.linspace(0, 2 * np.pi, 32), np.hypot(plus, cross)
         rim = (np.cos(turns) + 1j * np.sin(turns) / np.exp(aspect)) * np.exp(
@@ -115,7 +115,7 @@ def stopped(library: gid.Library) -> dict[str, Find]:
         return sorted(found, key=lambda entry: -entry.score)
 
     def classified(pixels: np.ndarray) -> list[gid.Detection]:
-        found = screen(build_pyramid(pixels), ranges.search(max(pixels.shape)), ALONE)
+        found = screen(build_pyramid(pixels), ranges.search(max(pixels.shape)), SERIAL)
         return detections(found.labels, found.beliefs, found.boxes)
 
     return {"propose": proposed, "and classify": classified, "and verify": ranking(library)}

@@ -31,11 +31,11 @@ import numpy as np
 import gabor_ica_detector as gid
 from gabor_ica_detector.cli.main import main
 from gabor_ica_detector.evaluation.accuracy import LOWEST_SCORE
-from gabor_ica_detector.evaluation.runner.recordings import typestore
 from gabor_ica_detector.formats.bags.writer import bag_writer
 from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.formats.sources import read_pictures
 from gabor_ica_detector.formats.video import video_writer
+from gabor_ica_detector.offline.recordings import typestore
 from gabor_ica_detector.stream.messages import Builder
 
 FRAMES, LABELLED, PERIOD = 20, 200, 33_333_333

@@ -12,7 +12,7 @@ import numpy as np
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.evaluation.accuracy import LOWEST_SCORE, Evaluation, read_labels
-from gabor_ica_detector.evaluation.scoring import Outcome
+from gabor_ica_detector.evaluation.metrics import Outcome
 from gabor_ica_detector.model.settings import DetectSettings
 
 Find = Callable[[np.ndarray], list[gid.Detection]]

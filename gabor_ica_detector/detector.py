@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gabor_ica_detector.formats.library import Library
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods import load_finder
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import SettingError

@@ -14,10 +14,10 @@ from gabor_ica_detector.formats.images import is_image, read_image
 from gabor_ica_detector.formats.library import Library
 from gabor_ica_detector.formats.reading import descendants
 from gabor_ica_detector.formats.sources import read_pictures
-from gabor_ica_detector.matching.limits import single_threaded
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.thread_limits import single_threaded
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods import Recipe, load_finder, recipe_for
-from gabor_ica_detector.methods.protocol import Lesson
+from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.library import nest
 from gabor_ica_detector.model.options import build, overridden, unknown
@@ -174,6 +174,6 @@ def _fit(
     def progress(step: str, share: float) -> None:
         report(step, 0.08 + 0.89 * share)
 
-    arrays = recipe.method.fit(Lesson(library, plugins, composer, base, progress, workers))
+    arrays = recipe.method.fit(FitContext(library, plugins, composer, base, progress, workers))
     state = plugins.transform.state if plugins.transform else {}
     return replace(library, arrays=arrays | nest("transform", state))

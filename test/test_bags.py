@@ -21,11 +21,11 @@ from recorded import (
     write_split_bag,
 )
 
-from gabor_ica_detector.evaluation.runner.inputs import find_inputs
-from gabor_ica_detector.evaluation.runner.topics import COMPRESSED, IMAGE, Topics, choose_topics
 from gabor_ica_detector.formats.bags.reader import Bag, Topic
 from gabor_ica_detector.formats.bags.writer import bag_writer
 from gabor_ica_detector.model.errors import InputError
+from gabor_ica_detector.offline.bag_topics import COMPRESSED, IMAGE, Topics, choose_topics
+from gabor_ica_detector.offline.inputs import find_inputs
 
 FRAMES = np.random.default_rng(0).integers(0, 255, (10, 240, 320, 3), np.uint8)
 FORMS = [

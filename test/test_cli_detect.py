@@ -15,13 +15,13 @@ from labelled import write_coco
 from recorded import CAMERA, DELAY, FOCAL, RANGE, ROS1, ROS2, camera, stamp, write_bag
 from rosbags.highlevel import AnyReader
 
-from gabor_ica_detector.evaluation.runner.jobs import Jobs, run_tasks
-from gabor_ica_detector.evaluation.runner.running import Run
-from gabor_ica_detector.evaluation.runner.setup import Setup
 from gabor_ica_detector.formats.atomic import atomic_output
 from gabor_ica_detector.formats.images import read_image, write_image
 from gabor_ica_detector.formats.video import Video, video_writer
 from gabor_ica_detector.model.types import no_progress
+from gabor_ica_detector.offline.jobs import Jobs, run_tasks
+from gabor_ica_detector.offline.runner import Run
+from gabor_ica_detector.offline.setup import Setup
 from gabor_ica_detector.stream.messages import read_detections, stamp_of
 
 

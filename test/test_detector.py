@@ -14,9 +14,9 @@ from shapes import frame_of
 import gabor_ica_detector as gid
 from gabor_ica_detector.demo.parts import draw_parts
 from gabor_ica_detector.demo.scene import draw_table
-from gabor_ica_detector.matching import pyramid
-from gabor_ica_detector.matching.boxes import overlaps
-from gabor_ica_detector.methods.cascade import cells
+from gabor_ica_detector.geometry.boxes import iou
+from gabor_ica_detector.kernels import pyramid
+from gabor_ica_detector.methods.cascade import features
 
 PARTS = draw_parts()
 
@@ -24,7 +24,7 @@ PARTS = draw_parts()
 def labels_found(found, picture):
     """The labels of the true boxes that were found; fails on a false alarm."""
     truth = picture.annotations
-    shared = overlaps(np.reshape([e.box for e in found], (-1, 4)), np.array([n.box for n in truth]))
+    shared = iou(np.reshape([e.box for e in found], (-1, 4)), np.array([n.box for n in truth]))
     for entry, row in zip(found, shared, strict=True):
         assert row.max() > 0.7 and truth[row.argmax()].label == entry.label
     return sorted(entry.label for entry in found)
@@ -103,11 +103,11 @@ def test_frames_of_odd_sizes_in_one_stream(detector, frames, shape):
 
 def test_read_only_and_strided_frames_need_no_new_compile(detector, frames):
     expected = detector.detect(frames[0].pixels)
-    compiled = [len(kernel.signatures) for kernel in (pyramid._halve, cells._fill)]
+    compiled = [len(kernel.signatures) for kernel in (pyramid._halve, features._fill)]
     strided = np.repeat(frames[0].pixels, 2, axis=1)[:, ::2]
     strided.flags.writeable = False
     assert detector.detect(strided) == expected
-    assert [len(kernel.signatures) for kernel in (pyramid._halve, cells._fill)] == compiled
+    assert [len(kernel.signatures) for kernel in (pyramid._halve, features._fill)] == compiled
 
 
 def test_threads_change_neither_the_results_nor_the_hosts_settings(detector, frames):

@@ -71,7 +71,7 @@ def test_it_starts_where_nothing_can_be_written(site, tmp_path):
     for folder in [path.parent for path in locked.rglob("__init__.py")]:
         (folder / "__pycache__").touch()
     (locked / PACKAGE / "doubling.py").write_text(
-        f"from {PACKAGE}.matching.compiled import kernel\ndouble = kernel(lambda x: 2 * x)\n"
+        f"from {PACKAGE}.kernels.compilation import kernel\ndouble = kernel(lambda x: 2 * x)\n"
     )
     code = f"import {PACKAGE}.methods.cascade, {PACKAGE}.doubling as d; print(d.double(21))"
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), os.devnull)

@@ -6,17 +6,18 @@ import pytest
 from scipy.signal import correlate2d
 from sklearn.linear_model import LogisticRegression
 
-from gabor_ica_detector.matching.affine import Layer, pack
-from gabor_ica_detector.matching.calibration import fit_logistic
-from gabor_ica_detector.matching.ellipses import ellipse_of, separations, suppress
-from gabor_ica_detector.matching.merit import choose_points, merit
-from gabor_ica_detector.matching.perceptron import Descent, Perceptron, softmax
-from gabor_ica_detector.matching.pyramid import build_pyramid, cut
-from gabor_ica_detector.matching.workers import Workers
-from gabor_ica_detector.methods.cascade import cells, learners, scan
+from gabor_ica_detector.geometry.ellipses import ellipse_of, separations, suppress
+from gabor_ica_detector.kernels.affine import Layer, pack
+from gabor_ica_detector.kernels.pyramid import build_pyramid, cut
+from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.learning.calibration import fit_logistic
+from gabor_ica_detector.learning.merit import choose_points, merit
+from gabor_ica_detector.learning.perceptron import Perceptron, Shampoo, softmax
+from gabor_ica_detector.methods.cascade import features, proposal_kernels
 from gabor_ica_detector.methods.cascade.crops import GEOMETRY, Crops
-from gabor_ica_detector.methods.cascade.examples import UNDECIDED
-from gabor_ica_detector.methods.cascade.verify import polar
+from gabor_ica_detector.methods.cascade.training import trainers
+from gabor_ica_detector.methods.cascade.training.samples import UNDECIDED
+from gabor_ica_detector.methods.cascade.verify import retrieval
 from gabor_ica_detector.plugins.fitted import ReadyTransform
 from gabor_ica_detector.transforms.gabor import Gabor
 
@@ -61,17 +62,17 @@ def test_a_coarse_cut_averages_its_pixels(picture):
 @pytest.mark.parametrize("sigma", [0.6, 1.1, 1.5, 2.0, 2.6])
 def test_cells_hold_the_pooled_magnitudes_up_to_a_gain(picture, sigma):
     transform, picture = ReadyTransform("gabor", Gabor(sigma=sigma), {}), picture.transpose(1, 0, 2)
-    compute, warps = cells.Cells(transform), np.eye(3)[None, :2].copy()
+    compute, warps = features.Cells(transform), np.eye(3)[None, :2].copy()
     (result,) = compute(build_pyramid(picture), warps, 20, 16, 0)
     grey = np.pad(picture.mean(axis=2), round(2 * sigma), mode="edge")
     full = np.dstack([abs(correlate2d(grey, f, "valid")) for f in transform.bank.filters])
-    expected = sum(full[y::4, x::4] for x, y in zip(cells.TAPS_X, cells.TAPS_Y, strict=True))
+    expected = sum(full[y::4, x::4] for x, y in zip(features.TAPS_X, features.TAPS_Y, strict=True))
     shares = [part / part.sum(axis=2, keepdims=True) for part in (result[..., 8:14], expected)]
     np.testing.assert_allclose(*shares, atol=1e-3)
 
 
 def test_cells_name_a_colour_and_hardly_mind_the_light():
-    compute = cells.Cells(ReadyTransform("gabor", Gabor(), {}))
+    compute = features.Cells(ReadyTransform("gabor", Gabor(), {}))
     bright, dim = (
         compute(
             build_pyramid(np.full((8, 8, 3), colour, np.uint8)), np.eye(3)[None, :2].copy(), 1, 1, 0
@@ -83,13 +84,16 @@ def test_cells_name_a_colour_and_hardly_mind_the_light():
 
 
 def test_polar_correlation_is_the_product_at_every_turn(random):
-    waves = np.fft.rfft(random.standard_normal((12, polar.SECTORS, polar.ROW)), axis=1)
+    waves = np.fft.rfft(random.standard_normal((12, retrieval.SECTORS, retrieval.ROW)), axis=1)
     views, (query,) = np.split(
-        np.fft.irfft(waves[:, : polar.HARMONICS], polar.SECTORS, axis=1), [11]
+        np.fft.irfft(waves[:, : retrieval.HARMONICS], retrieval.SECTORS, axis=1), [11]
     )
-    result = polar.correlate(query.astype(np.float32).ravel(), polar.spectra(views.reshape(11, -1)))
+    result = retrieval.correlate(
+        query.astype(np.float32).ravel(), retrieval.spectra(views.reshape(11, -1))
+    )
     expected = [
-        (np.roll(query, -turn, axis=0) * views).sum(axis=(1, 2)) for turn in range(polar.SECTORS)
+        (np.roll(query, -turn, axis=0) * views).sum(axis=(1, 2))
+        for turn in range(retrieval.SECTORS)
     ]
     np.testing.assert_allclose(result[:, :11], expected, atol=0.01)
 
@@ -143,7 +147,7 @@ def test_a_crops_errors_are_the_slope_of_its_loss(random):
     outputs = random.standard_normal((4, GEOMETRY + 3), np.float32)
     targets, labels = np.zeros((4, GEOMETRY), np.float32), np.array([1, UNDECIDED, -1, -1])
     unmarked = np.array([[True, False]] * 3 + [[False, False]])
-    errors = learners._crop_errors(outputs.copy(), np.arange(4), labels, targets, unmarked)
+    errors = trainers._crop_errors(outputs.copy(), np.arange(4), labels, targets, unmarked)
     outputs[2, GEOMETRY] = -np.inf  # background that may be label 0 says nothing against it
     expected = softmax(outputs[:, GEOMETRY:]) - np.eye(3)[[1, 0, 2, 2]]
     np.testing.assert_allclose(errors[:, GEOMETRY:], expected * [[1], [0], [1], [1]], atol=1e-6)
@@ -160,7 +164,7 @@ def test_descent_learns_what_no_line_can(random):
         activity = network.forward(rows[chosen])
         return network.backward(activity, activity[-1] - wanted[chosen])[0]
 
-    descent = Descent(network.parameters, 300, 0.02, 0.0)
+    descent = Shampoo(network.parameters, 300, 0.02, 0.0)
     for _ in range(300):
         descent.step(slopes(random.integers(0, 512, 64)))
     assert abs(network.forward(rows)[-1] - wanted).mean() < 0.05
@@ -201,13 +205,15 @@ def test_the_gate_passes_its_best_windows_to_the_judge(random, passing):
     offsets = np.array([0, 5, 16 + 3, 17 * 16 + 1])
     gate, judge = (Perceptron.random(widths, random) for widths in ([4, 16, 1], [4, 32, 16, 7]))
     gate.parameters[2] *= 20
-    passed = scan.gate(
+    passed = proposal_kernels.gate(
         level, 1, offsets, gate.layers()[0].packed, gate.parameters[2].ravel(), passing
     )
     votes = gate.forward(level.ravel()[windows[:, None] + offsets])[-1].ravel()
     chosen = np.isin(windows, passed)
     assert chosen.sum() == min(passing, len(windows))
-    assert votes[chosen].min() > votes[~chosen].max(initial=-99) - 2 * scan.BIN_WIDTH
-    outputs = scan.judge(level, passed, offsets, *(layer.packed for layer in judge.layers()))
+    assert votes[chosen].min() > votes[~chosen].max(initial=-99) - 2 * proposal_kernels.BIN_WIDTH
+    outputs = proposal_kernels.judge(
+        level, passed, offsets, *(layer.packed for layer in judge.layers())
+    )
     expected = judge.forward(level.ravel()[passed[:, None] + offsets])[-1]
     np.testing.assert_allclose(outputs[:, :7], expected, atol=1e-5)

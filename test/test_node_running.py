@@ -11,7 +11,7 @@ from node_rig import BEST_EFFORT, LATCHED, NODE, Rig, boxes, boxes_near
 from rcl_interfaces.srv import DescribeParameters
 from std_srvs.srv import Trigger
 
-from gabor_ica_detector.matching.boxes import overlaps
+from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.stream.messages import OUTPUTS, read_detections, stamp_of
 from gabor_ica_detector.stream.pixels import decode_image
 from gabor_ica_detector.stream.settings import OPTIONS, Parameters
@@ -53,7 +53,7 @@ def test_every_encoding_gives_the_same_objects(rig, frames):
             entry.label: entry.box for entry in rig.ask(rig.image(frames[0].pixels, encoding))[::-1]
         }
         for part in frames[0].annotations:
-            assert overlaps(np.array([best[part.label]]), np.array([part.box])) > 0.6, encoding
+            assert iou(np.array([best[part.label]]), np.array([part.box])) > 0.6, encoding
 
 
 def test_bad_frames_are_skipped_counted_and_logged_once(rig, frames):

@@ -14,9 +14,10 @@ import gabor_ica_detector as gid
 from gabor_ica_detector.cli.main import main
 from gabor_ica_detector.compressors.pca import Pca
 from gabor_ica_detector.demo.parts import draw_parts
-from gabor_ica_detector.matching import filters, neighbours
-from gabor_ica_detector.matching.boxes import overlaps
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.geometry.boxes import iou
+from gabor_ica_detector.kernels import filters
+from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.learning import neighbours
 from gabor_ica_detector.methods import describe_library, levels, ranking
 from gabor_ica_detector.methods.adaptive_sampling import star, support
 from gabor_ica_detector.methods.adaptive_sampling.distances import distance_map
@@ -69,7 +70,7 @@ def hits(found, truth):
     """Whether each detection is right about each object."""
     boxes = np.reshape([entry.box for entry in found], (-1, 4))
     named = [[entry.label == label for label, _ in truth] for entry in found]
-    return (overlaps(boxes, np.array([box for _, box in truth])) > 0.5) & np.reshape(
+    return (iou(boxes, np.array([box for _, box in truth])) > 0.5) & np.reshape(
         named, (-1, len(truth))
     ).astype(bool)
 
@@ -169,7 +170,7 @@ def test_sizes_tell_apart_two_labels_that_look_the_same(scene):
     ]
     library = gid.teach(pictures, method="adaptive-sampling", label_sizes=sizes, effort=0.02)
     found = gid.Detector(library, min_score=0).detect(scene[0])
-    on = overlaps(np.array([box for _, box in scene[1][2:]]), np.array([one.box for one in found]))
+    on = iou(np.array([box for _, box in scene[1][2:]]), np.array([one.box for one in found]))
     assert [found[np.flatnonzero(row > 0.5)[0]].label for row in on] == ["large", "small"]
 
 

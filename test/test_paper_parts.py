@@ -10,9 +10,9 @@ from scipy.signal import correlate2d
 from scipy.spatial.distance import cdist
 
 from gabor_ica_detector.compressors.ica import Ica
-from gabor_ica_detector.matching.neighbours import Queries, Table, clustered
-from gabor_ica_detector.matching.pyramid import build_pyramid
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.pyramid import build_pyramid
+from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.learning.neighbours import Queries, Table, clustered
 from gabor_ica_detector.methods.adaptive_sampling import optimiser
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
 from gabor_ica_detector.methods.adaptive_sampling.sections import Signatures, sections_of

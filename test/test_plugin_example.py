@@ -14,7 +14,7 @@ from camera_messages import image
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.cli.main import main
-from gabor_ica_detector.matching.boxes import overlaps
+from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.model.errors import PluginError
 from gabor_ica_detector.plugins.fitted import ReadyTransform
 from gabor_ica_detector.plugins.registry import discover, flaw_of, offered_by
@@ -70,7 +70,7 @@ def test_a_library_taught_with_it_finds_the_objects(installed, taught, frames):
     found = gid.Detector(library, min_score=0.01).detect(frames[0].pixels)
     for truth in frames[0].annotations:
         best = next(entry for entry in found if entry.label == truth.label)
-        assert overlaps(np.array([best.box]), np.array([truth.box])) > 0.5
+        assert iou(np.array([best.box]), np.array([truth.box])) > 0.5
 
 
 def test_without_it_the_library_names_the_package(taught):

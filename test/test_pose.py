@@ -8,7 +8,7 @@ import pytest
 from shapes import MIDDLE, cut_out, draw_shapes, frame_of, turned
 
 import gabor_ica_detector as gid
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.settings import TeachSettings

@@ -15,13 +15,13 @@ from recorded import stamp
 from gabor_ica_detector.evaluation.comparing import RunComparer
 from gabor_ica_detector.evaluation.expected import pair_frames
 from gabor_ica_detector.evaluation.replay import assert_replay
-from gabor_ica_detector.evaluation.runner.results import Result
-from gabor_ica_detector.evaluation.runner.running import Run
-from gabor_ica_detector.evaluation.runner.setup import Setup
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.formats.captures import save_capture
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import InputError, SettingError
+from gabor_ica_detector.offline.results import Result
+from gabor_ica_detector.offline.runner import Run
+from gabor_ica_detector.offline.setup import Setup
 
 NUT = Detection("nut", 0.9, (0, 0, 100, 100), math.pi - 0.01, anchor=(50, 50))
 BOLT = Detection("bolt", 0.8, (200, 0, 300, 100))

@@ -6,7 +6,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from gabor_ica_detector.evaluation.accuracy import Evaluation
-from gabor_ica_detector.evaluation.scoring import Outcome
+from gabor_ica_detector.evaluation.metrics import Outcome
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.settings import DetectSettings

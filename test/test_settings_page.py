@@ -4,12 +4,12 @@ import math
 from pathlib import Path
 from pkgutil import resolve_name
 
-from gabor_ica_detector.evaluation.runner.jobs import Jobs
-from gabor_ica_detector.evaluation.runner.topics import Topics
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.methods import METHODS
 from gabor_ica_detector.model.options import describe
 from gabor_ica_detector.model.settings import DetectSettings, TeachSettings
+from gabor_ica_detector.offline.bag_topics import Topics
+from gabor_ica_detector.offline.jobs import Jobs
 from gabor_ica_detector.plugins.registry import discover
 from gabor_ica_detector.stream.settings import NodeSettings, StreamSettings
 

@@ -9,7 +9,7 @@ from shapes import cut_out, draw_shapes, frame_of, polygon
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.demo.scene import draw_table
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.search import SizeRanges
 from gabor_ica_detector.model.settings import SizeSettings, TeachSettings

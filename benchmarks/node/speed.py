@@ -19,7 +19,7 @@ import numpy as np
 import gabor_ica_detector as gid
 from gabor_ica_detector.demo.scene import draw_frames
 from gabor_ica_detector.formats.sources import read_pictures
-from gabor_ica_detector.matching.boxes import overlaps
+from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.ros.conversion import TYPES, image_message
 from gabor_ica_detector.ros.live import LiveNode
@@ -131,7 +131,7 @@ def tracking(library: Path, pictures: list[gid.Picture]) -> None:
                     for found, id_ in zip(frame.detections, frame.ids, strict=True)
                     for mark in picture.annotations
                     if mark.label == found.label
-                    and overlaps(np.array([mark.box]), np.array([found.box])) >= 0.5
+                    and iou(np.array([mark.box]), np.array([found.box])) >= 0.5
                 ]
                 ids.update(hits)
                 seen.append(bool(hits))

@@ -9,7 +9,7 @@ import eth80
 import queries
 import separation
 
-from gabor_ica_detector.matching.limits import single_threaded
+from gabor_ica_detector.kernels.thread_limits import single_threaded
 
 PARTS = {"separation": separation.run, "queries": queries.run, "eth80": eth80.run}
 

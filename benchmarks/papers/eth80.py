@@ -13,7 +13,7 @@ from staging import covers, cutout, paste, photographs, print_table
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.formats.images import read_image
-from gabor_ica_detector.matching.pyramid import build_pyramid
+from gabor_ica_detector.kernels.pyramid import build_pyramid
 from gabor_ica_detector.methods import recipe_for
 from gabor_ica_detector.methods.two_step.areas import select
 from gabor_ica_detector.model.search import Search

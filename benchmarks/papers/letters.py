@@ -13,7 +13,7 @@ from staging import cutout, paste, photographs
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.formats.sources import read_pictures
-from gabor_ica_detector.matching.pyramid import build_pyramid
+from gabor_ica_detector.kernels.pyramid import build_pyramid
 from gabor_ica_detector.methods.adaptive_sampling.star import sample
 from gabor_ica_detector.methods.levels import Responder
 from gabor_ica_detector.model.types import Array

@@ -10,7 +10,7 @@ import numpy as np
 
 from gabor_ica_detector import Annotation, Detection, Picture
 from gabor_ica_detector.formats.images import image_paths, read_image
-from gabor_ica_detector.matching.boxes import overlaps
+from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.model.types import Array, Box
 
 
@@ -49,7 +49,7 @@ def photographs(data: Path) -> list[Array]:
 
 def covers(found: Detection, truth: Annotation) -> bool:
     """Whether two boxes overlap by half."""
-    return bool(overlaps(np.array([found.box]), np.array([truth.box])) >= 0.5)
+    return bool(iou(np.array([found.box]), np.array([truth.box])) >= 0.5)
 
 
 def print_table(title: str, heading: Iterable[object], rows: Iterable[Iterable[object]]) -> None:

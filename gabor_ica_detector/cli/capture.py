@@ -115,7 +115,7 @@ def _frames(
     arguments: argparse.Namespace, problems: list[str]
 ) -> Generator[tuple[str, Array], None, None]:
     """Yield the name and the pixels of each frame that was asked for."""
-    from gabor_ica_detector.evaluation.runner.inputs import named_frames
+    from gabor_ica_detector.offline.inputs import named_frames
 
     choice, source, topic = _given_choice(arguments), arguments.source, arguments.topic
     number, taken = -1, 0

@@ -15,11 +15,11 @@ from gabor_ica_detector.cli.options import (
     given_settings,
     given_setup,
 )
-from gabor_ica_detector.evaluation.runner.jobs import Jobs
 from gabor_ica_detector.model.options import build
+from gabor_ica_detector.offline.jobs import Jobs
 
 if TYPE_CHECKING:
-    from gabor_ica_detector.evaluation.runner.results import Result
+    from gabor_ica_detector.offline.results import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,8 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from gabor_ica_detector.evaluation.runner import batch, outputs
-    from gabor_ica_detector.evaluation.runner.inputs import find_inputs
+    from gabor_ica_detector.offline import batch, outputs
+    from gabor_ica_detector.offline.inputs import find_inputs
 
     setup, jobs = given_setup(arguments), build(Jobs, given_settings(arguments, Jobs))
     inputs = find_inputs(arguments.inputs)

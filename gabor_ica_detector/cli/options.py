@@ -9,15 +9,15 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gabor_ica_detector.evaluation.runner.jobs import Jobs
-from gabor_ica_detector.evaluation.runner.topics import Topics
 from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.model.options import Option, checked, describe
 from gabor_ica_detector.model.settings import DetectSettings
+from gabor_ica_detector.offline.bag_topics import Topics
+from gabor_ica_detector.offline.jobs import Jobs
 from gabor_ica_detector.stream.settings import StreamSettings
 
 if TYPE_CHECKING:
-    from gabor_ica_detector.evaluation.runner.setup import Setup
+    from gabor_ica_detector.offline.setup import Setup
 
 
 def add_settings(
@@ -61,7 +61,7 @@ def add_parameters(parser: argparse.ArgumentParser, stream: bool = True) -> None
 
 def given_setup(arguments: argparse.Namespace) -> Setup:
     """Return the library, parameters and topics of a command that used `add_parameters`."""
-    from gabor_ica_detector.evaluation.runner.setup import Setup
+    from gabor_ica_detector.offline.setup import Setup
 
     overrides = given_settings(arguments, DetectSettings, StreamSettings, Topics)
     return Setup.build(arguments.library, arguments.params, overrides)

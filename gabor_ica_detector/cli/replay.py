@@ -18,9 +18,9 @@ from gabor_ica_detector.cli.options import (
     given_settings,
     given_setup,
 )
-from gabor_ica_detector.evaluation.runner.jobs import Jobs
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.model.options import build
+from gabor_ica_detector.offline.jobs import Jobs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,10 +45,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from gabor_ica_detector.evaluation.expected import expected_path
     from gabor_ica_detector.evaluation.replay import Replay, replay_all
-    from gabor_ica_detector.evaluation.runner.inputs import find_inputs
-    from gabor_ica_detector.evaluation.runner.names import distinct_names
     from gabor_ica_detector.evaluation.verdict import junit
     from gabor_ica_detector.formats.atomic import write_file
+    from gabor_ica_detector.offline.inputs import find_inputs
+    from gabor_ica_detector.offline.names import distinct_names
 
     setup, jobs = given_setup(arguments), build(Jobs, given_settings(arguments, Jobs))
     tolerances = build(Tolerances, given_settings(arguments, Tolerances))

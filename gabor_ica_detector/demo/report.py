@@ -10,7 +10,7 @@ from gabor_ica_detector.demo.scene import RATE
 from gabor_ica_detector.formats.drawing import draw_detections
 from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.formats.video import video_writer
-from gabor_ica_detector.matching.boxes import overlaps
+from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation, Picture
 from gabor_ica_detector.stream.timing import SECOND
@@ -52,5 +52,5 @@ def draw_results(pictures: list[Picture], results: Results, folder: Path) -> Non
 
 
 def _shows(found: Detection, part: Annotation) -> bool:
-    overlap = overlaps(np.array([found.box]), np.array([part.box])).item()
+    overlap = iou(np.array([found.box]), np.array([part.box])).item()
     return found.label == part.label and overlap > 0.5

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gabor_ica_detector.evaluation.metrics import Outcome, Ranking, pool, rank
 from gabor_ica_detector.evaluation.mistakes import FalseAlarm, Miss, false_alarms, misses
-from gabor_ica_detector.evaluation.scoring import Outcome, Ranking, pool, rank
 from gabor_ica_detector.formats.sources import Pictures, read_pictures
 from gabor_ica_detector.formats.text import warn
-from gabor_ica_detector.matching.boxes import areas
+from gabor_ica_detector.geometry.boxes import areas
 from gabor_ica_detector.model.settings import DetectSettings
 from gabor_ica_detector.model.types import Progress, no_progress
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gabor_ica_detector.evaluation.pairing import FALSE_ALARM, match, overlaps
-from gabor_ica_detector.evaluation.runner.results import Result
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
+from gabor_ica_detector.offline.results import Result
 
 _SAME_OBJECT = 0.1
 """A detection that overlaps a recorded one this much has moved; it is not another object."""

@@ -10,10 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.evaluation.runner.inputs import is_coco
-from gabor_ica_detector.evaluation.runner.names import NAME, named
-from gabor_ica_detector.evaluation.runner.recordings import typestore
-from gabor_ica_detector.evaluation.runner.results import Result
 from gabor_ica_detector.formats.annotations.coco import read_coco
 from gabor_ica_detector.formats.annotations.kinds import Kind, find_annotations, json_kind
 from gabor_ica_detector.formats.bags.layout import is_bag
@@ -27,6 +23,10 @@ from gabor_ica_detector.formats.reading import (
 from gabor_ica_detector.formats.sources import read_pictures
 from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.picture import Annotation
+from gabor_ica_detector.offline.inputs import is_coco
+from gabor_ica_detector.offline.names import NAME, named
+from gabor_ica_detector.offline.recordings import typestore
+from gabor_ica_detector.offline.results import Result
 from gabor_ica_detector.stream.messages import OUTPUTS, read_detections, stamp_of
 
 _CAPTURED = re.compile(r"(?:[0-9a-f]{8}-)?(.+)-\d{6}\.png")

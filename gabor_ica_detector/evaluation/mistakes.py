@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gabor_ica_detector.evaluation.metrics import OVERLAPS, Outcome, Threshold
 from gabor_ica_detector.evaluation.pairing import FALSE_ALARM, overlaps
-from gabor_ica_detector.evaluation.scoring import OVERLAPS, Outcome, Threshold
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gabor_ica_detector.matching import boxes
+from gabor_ica_detector.geometry import boxes
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.types import Array, Box
@@ -19,7 +19,7 @@ IGNORED = -2
 def overlaps(found: Sequence[Box], others: Sequence[Box], crowd: Sequence[bool] = ()) -> Array:
     """Return intersection over union, (found, others). For a crowd it is over the box alone."""
     first, second = np.reshape(found, (-1, 4)), np.reshape(others, (-1, 4))
-    overlap = boxes.overlaps(first, second)
+    overlap = boxes.iou(first, second)
     if any(crowd):
         inside = boxes.intersections(first, second) / boxes.areas(first)[:, None].clip(1e-9)
         return np.where(crowd, inside, overlap)

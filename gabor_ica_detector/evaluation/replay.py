@@ -12,13 +12,6 @@ from typing import Any
 
 from gabor_ica_detector.evaluation import expected
 from gabor_ica_detector.evaluation.comparing import RunComparer, TruthComparer
-from gabor_ica_detector.evaluation.runner.inputs import Stills
-from gabor_ica_detector.evaluation.runner.jobs import Jobs, run_tasks
-from gabor_ica_detector.evaluation.runner.names import input_name
-from gabor_ica_detector.evaluation.runner.outputs import annotated, lines_sink, picture_path
-from gabor_ica_detector.evaluation.runner.results import Result
-from gabor_ica_detector.evaluation.runner.running import Run
-from gabor_ica_detector.evaluation.runner.setup import Setup
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.evaluation.verdict import Verdict
 from gabor_ica_detector.formats.bags.layout import is_bag
@@ -27,6 +20,13 @@ from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.model.errors import DetectorError, InputError
 from gabor_ica_detector.model.options import build
 from gabor_ica_detector.model.types import Box, Progress, no_progress
+from gabor_ica_detector.offline.inputs import Stills
+from gabor_ica_detector.offline.jobs import Jobs, run_tasks
+from gabor_ica_detector.offline.names import input_name
+from gabor_ica_detector.offline.outputs import annotated, lines_sink, picture_path
+from gabor_ica_detector.offline.results import Result
+from gabor_ica_detector.offline.runner import Run
+from gabor_ica_detector.offline.setup import Setup
 
 MAX_DRAWN = 50
 """The most differing frames of one input that are written as pictures."""

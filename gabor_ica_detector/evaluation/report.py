@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from gabor_ica_detector.evaluation.accuracy import Evaluation
+from gabor_ica_detector.evaluation.metrics import OVERLAPS, RECALLS, Ranking
 from gabor_ica_detector.evaluation.mistakes import FalseAlarm, Miss
-from gabor_ica_detector.evaluation.scoring import OVERLAPS, RECALLS, Ranking
 from gabor_ica_detector.formats import pages
 from gabor_ica_detector.formats.drawing import draw_box
 from gabor_ica_detector.model.types import Array

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gabor_ica_detector.matching.affine import Layer, pack
-from gabor_ica_detector.matching.neighbours import Queries
+from gabor_ica_detector.kernels.affine import Layer, pack
+from gabor_ica_detector.learning.neighbours import Queries
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
 

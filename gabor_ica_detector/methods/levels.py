@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
-from gabor_ica_detector.matching.affine import UNBOUNDED
-from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.matching.filters import correlate, pack_filters
-from gabor_ica_detector.matching.lanes import WIDTH
-from gabor_ica_detector.matching.pyramid import Pyramid, cut
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.affine import UNBOUNDED
+from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.kernels.filters import correlate, pack_filters
+from gabor_ica_detector.kernels.pyramid import Pyramid, cut
+from gabor_ica_detector.kernels.simd import WIDTH
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyTransform

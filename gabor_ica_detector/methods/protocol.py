@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.search import Search
@@ -25,7 +25,7 @@ class Plugins:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class FitContext:
     """All that a method is fitted from."""
 
     library: LibraryContents
@@ -53,7 +53,7 @@ class Method(Protocol):
     plugin_options: ClassVar[dict[str, Any]]
     """Its own defaults for the options of plugins, such as `gabor.sigma`."""
 
-    def fit(self, lesson: Lesson) -> Arrays:
+    def fit(self, context: FitContext) -> Arrays:
         """Learn the library's objects."""
 
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import areas, intersections, overlaps
-from gabor_ica_detector.matching.calibration import fit_logistic, log_odds
-from gabor_ica_detector.matching.ellipses import suppress
-from gabor_ica_detector.matching.perceptron import sigmoid
-from gabor_ica_detector.matching.workers import ALONE, Workers
-from gabor_ica_detector.methods.protocol import Lesson
+from gabor_ica_detector.geometry.boxes import areas, intersections, iou
+from gabor_ica_detector.geometry.ellipses import suppress
+from gabor_ica_detector.kernels.threads import SERIAL, Workers
+from gabor_ica_detector.learning.calibration import fit_logistic, log_odds
+from gabor_ica_detector.learning.perceptron import sigmoid
+from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
@@ -64,28 +64,28 @@ class RankedFinder:
         ]
 
 
-def scene_count(lesson: Lesson, usual: int) -> int:
+def scene_count(context: FitContext, usual: int) -> int:
     """How many scenes to compose, given the effort and the number of labels."""
-    library = lesson.library
+    library = context.library
     labels = min(max(len(library.labels) / 8, 1), 10)
     return math.ceil(usual * labels * library.settings.effort**0.7)
 
 
-def calibrate(lesson: Lesson, searcher: Searcher, share: float) -> Array:
+def calibrate(context: FitContext, searcher: Searcher, share: float) -> Array:
     """Weigh the evidence so that a score is the chance of being right, on scenes not yet seen.
 
     `share` is how much of the lesson is done.
     """
-    search = Search.between(0.8 * LAYOUT.smallest, LAYOUT.largest, len(lesson.library.labels))
-    numbers = range(HELD_OUT, HELD_OUT + min(scene_count(lesson, SCENES), 3 * SCENES))
+    search = Search.between(0.8 * LAYOUT.smallest, LAYOUT.largest, len(context.library.labels))
+    numbers = range(HELD_OUT, HELD_OUT + min(scene_count(context, SCENES), 3 * SCENES))
 
     def trial(number: int) -> tuple[Candidates, Array, Array]:
-        scene = lesson.composer.scene(number, LAYOUT, STRAIN)
-        found = _inside(searcher(scene.pixels, search, ALONE), scene.pixels, search)
+        scene = context.composer.scene(number, LAYOUT, STRAIN)
+        found = _inside(searcher(scene.pixels, search, SERIAL), scene.pixels, search)
         return found, *_judged(found, scene)
 
-    lesson.progress("calibrating", share)
-    trials = lesson.workers.map(trial, numbers)
+    context.progress("calibrating", share)
+    trials = context.workers.map(trial, numbers)
     evidence = np.concatenate([found.evidence for found, _, _ in trials])
     right, counted = (np.concatenate([entry[part] for entry in trials]) for part in (1, 2))
     weights = fit_logistic(evidence[counted], right[counted])
@@ -124,7 +124,7 @@ def _best(labels: Array, boxes: Array, scores: Array, least: float) -> Array:
 
 def _judged(found: Candidates, scene: Scene) -> tuple[Array, Array]:
     """Whether each candidate is right, and whether that can be known."""
-    hits = overlaps(found.boxes, scene.boxes.clip(0, LAYOUT.side)) >= HIT
+    hits = iou(found.boxes, scene.boxes.clip(0, LAYOUT.side)) >= HIT
     right = (hits & (found.labels[:, None] == scene.labels)).any(axis=1)
     unsure = hits[:, scene.labels == UNSURE].any(axis=1) | scene.unmarked[found.labels]
     return right, right | ~unsure

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gabor_ica_detector.matching.limits import single_threaded
+from gabor_ica_detector.kernels.thread_limits import single_threaded
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins import contract
 from gabor_ica_detector.plugins.protocols import (

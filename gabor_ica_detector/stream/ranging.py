@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from gabor_ica_detector.matching.compiled import inner, kernel
+from gabor_ica_detector.kernels.compilation import inner, kernel
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.stream.placing import anchor_of, box_of

@@ -10,12 +10,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
-from gabor_ica_detector.teaching import camera
+from gabor_ica_detector.teaching import augmentation
+from gabor_ica_detector.teaching.distractors import framed, solid
 from gabor_ica_detector.teaching.sprites import NOBODY, Canvas, Sprite
-from gabor_ica_detector.teaching.things import framed, solid
 
 SIDE = 384
 HEAPS, SHAPES, SURFACES, THINGS, LOOK_ALIKES = 36, 160, 140, 120, 500
@@ -59,7 +59,7 @@ class Props:
         warp[:, 2] += side / 2 - SIDE + rng.uniform(-0.3, 0.3, 2) * side
         heap = self._heaps[rng.integers(len(self._heaps))]
         return np.asarray(
-            cv2.transform(cv2.warpAffine(heap, warp, (side, side)), camera.recolouring(rng))
+            cv2.transform(cv2.warpAffine(heap, warp, (side, side)), augmentation.recolouring(rng))
         )
 
     def _heap(self, rng: np.random.Generator) -> Array:
@@ -88,8 +88,8 @@ class Props:
         """Add things as large as the objects, whose long edges and corners real neighbours have."""
         radii = np.sort(14 * 5 ** rng.random(count))[::-1]
         angles, spots = rng.uniform(0, 7, count), rng.uniform(0, SIDE, (count, 2))
-        poses = camera.poses(radii, angles, spots, 2.0, rng)
-        lights = camera.lights(radii, np.full((count, 3), 100.0), np.ones(count), rng)
+        poses = augmentation.poses(radii, angles, spots, 2.0, rng)
+        lights = augmentation.lights(radii, np.full((count, 3), 100.0), np.ones(count), rng)
         canvas = Canvas(pixels)
         for pose, light in zip(poses, lights, strict=True):
             canvas.paste(self._things[rng.integers(len(self._things))], pose, light, NOBODY)

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import overlaps
-from gabor_ica_detector.matching.workers import ALONE, Workers
+from gabor_ica_detector.geometry.boxes import iou
+from gabor_ica_detector.kernels.threads import SERIAL, Workers
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.search import Search
@@ -57,12 +57,12 @@ class Review:
         """Try the finder of a library with these labels."""
         search = Search.between(0.8 * LAYOUT.smallest, LAYOUT.largest, len(labels))
         results = Results()
-        answers = self._workers.map(lambda scene: find(scene.pixels, search, ALONE), self._scenes)
+        answers = self._workers.map(lambda scene: find(scene.pixels, search, SERIAL), self._scenes)
         for scene, found in zip(self._scenes, answers, strict=True):
             found = sorted(found, key=lambda entry: -entry.score)
             sure = np.array([entry.score >= DetectSettings.min_score for entry in found], bool)
             boxes = np.clip(scene.boxes, 0, LAYOUT.side)
-            hits = overlaps(boxes, np.reshape([entry.box for entry in found], (-1, 4))) >= 0.5
+            hits = iou(boxes, np.reshape([entry.box for entry in found], (-1, 4))) >= 0.5
             results.false.update(found[at].label for at in np.flatnonzero(sure & ~hits.any(axis=0)))
             for index, row in zip(scene.labels, hits, strict=True):
                 if index == UNSURE or self._labels[index] not in labels:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import bounds
-from gabor_ica_detector.matching.ellipses import ellipse_of
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.geometry.boxes import bounds
+from gabor_ica_detector.geometry.ellipses import ellipse_of
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import Backdrop, View, doubt
-from gabor_ica_detector.teaching import camera
+from gabor_ica_detector.teaching import augmentation
 from gabor_ica_detector.teaching.clutter import Props
 from gabor_ica_detector.teaching.sprites import (
     NOBODY,
@@ -104,7 +104,7 @@ class Composer:
         self._unseen = Props(
             [views[index] for index in drawn], variety / 4, self._rng(2, 0), workers
         )
-        self._grain = camera.make_grain(self._rng(3, 0))
+        self._grain = augmentation.make_grain(self._rng(3, 0))
 
     def scene(
         self,
@@ -132,7 +132,7 @@ class Composer:
         spots = rng.uniform(0.02, 0.98, (count, 2)) * layout.side
         for index in np.flatnonzero(rng.random(count - 1) < 0.2):
             spots[index + 1] = spots[index] + radii[index] * rng.normal(0, 1.0, 2)
-        poses = camera.poses(radii, self._angles(count, rng), spots, strain, rng)
+        poses = augmentation.poses(radii, self._angles(count, rng), spots, strain, rng)
         views = rng.choice(len(self._chances), count, p=self._chances)
         poses[reversible[self._label_of[views]] & (rng.random(count) < MIRROR_SHARE), :, 0] *= -1
         fakes, decoys = rng.random(count) < DECOY_SHARE, []
@@ -143,7 +143,7 @@ class Composer:
             for view, fake in zip(views, fakes, strict=True)
         ]
         colours = np.array([sprite.colour for sprite in sprites])
-        lights = camera.lights(radii, colours, strain * self._strangeness[views], rng)
+        lights = augmentation.lights(radii, colours, strain * self._strangeness[views], rng)
         for view, fake, sprite, pose, light in zip(
             views, fakes, sprites, poses, lights, strict=True
         ):
@@ -159,7 +159,7 @@ class Composer:
         hidden |= ellipses[:, 2] < math.log(0.36 * layout.smallest)
         grey = rng.random() < GREY_SHARE
         return Scene(
-            camera.expose(canvas.pixels, self._grain, grey, rng),
+            augmentation.expose(canvas.pixels, self._grain, grey, rng),
             np.where(hidden, UNSURE, [entry.label for entry in placed]).astype(int),
             np.array([entry.view for entry in placed], int),
             [entry.hull for entry in placed],
@@ -195,7 +195,9 @@ class Composer:
         centre = extent / 2 + slack * rng.uniform(-1, 1, 2)
         middle = np.full((1, 2), layout.side / 2)
         reach = max(extent.max(), layout.side / scale)
-        warp = camera.poses(np.array([scale * reach]), self._angles(1, rng), middle, 0.8, rng)[0]
+        warp = augmentation.poses(
+            np.array([scale * reach]), self._angles(1, rng), middle, 0.8, rng
+        )[0]
         if rng.random() < MIRROR_SHARE and all(
             reversible[mark[0]] for mark in marks if mark[0] != UNSURE
         ):

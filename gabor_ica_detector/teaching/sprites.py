@@ -7,8 +7,8 @@ import math
 import cv2
 import numpy as np
 
-from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.matching.ellipses import ellipse_of
+from gabor_ica_detector.geometry.ellipses import ellipse_of
+from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 

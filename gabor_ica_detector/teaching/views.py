@@ -11,7 +11,7 @@ from itertools import compress
 import cv2
 import numpy as np
 
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.picture import Annotation, Picture
 from gabor_ica_detector.model.types import Array, Box

@@ -13,7 +13,7 @@ import numpy as np
 
 from gabor_ica_detector.formats.images import image_size
 from gabor_ica_detector.formats.values import numbers
-from gabor_ica_detector.matching.boxes import bounds
+from gabor_ica_detector.geometry.boxes import bounds
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array, Box, Point
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.workers import ALONE
+from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.methods import recipe_for
 from gabor_ica_detector.methods.adaptive_sampling.method import AdaptiveSampling
 from gabor_ica_detector.methods.adaptive_sampling.search import StarSearch
@@ -60,7 +60,7 @@ def distance_map(
 
 def _mapped(searcher: StarSearch, frame: Array, search: Search, relative: bool) -> DistanceMap:
     """Compare every pixel of every level with every entry, and keep each frame pixel's least."""
-    reader = searcher.scanner(frame, search, ALONE)
+    reader = searcher.scanner(frame, search, SERIAL)
     levels, sections = reader.levels, sections_of(searcher.entries, relative)
 
     def nearest(level: int) -> tuple[Array, Array]:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import bounds
-from gabor_ica_detector.matching.pyramid import build_pyramid
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.geometry.boxes import bounds
+from gabor_ica_detector.kernels.pyramid import build_pyramid
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
 from gabor_ica_detector.methods.adaptive_sampling.star import sample
 from gabor_ica_detector.methods.adaptive_sampling.support import (

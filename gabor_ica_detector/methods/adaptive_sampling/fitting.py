@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.matching.affine import BLOCK
-from gabor_ica_detector.matching.neighbours import Queries, Table, clustered
-from gabor_ica_detector.matching.workers import ALONE, Workers
+from gabor_ica_detector.kernels.affine import BLOCK
+from gabor_ica_detector.kernels.threads import SERIAL, Workers
+from gabor_ica_detector.learning.neighbours import Queries, Table, clustered
 from gabor_ica_detector.methods.adaptive_sampling.entries import draw_entries, spacings_of
 from gabor_ica_detector.methods.adaptive_sampling.optimiser import Optimiser
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
 from gabor_ica_detector.methods.adaptive_sampling.search import Scanner
 from gabor_ica_detector.methods.adaptive_sampling.sections import Signatures
 from gabor_ica_detector.methods.levels import Responder
-from gabor_ica_detector.methods.protocol import Lesson
+from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.methods.ranking import STRAIN
 from gabor_ica_detector.model.library import nest
 from gabor_ica_detector.model.search import Search
@@ -25,15 +25,15 @@ SELDOM = 0.01  # the share of background that comes within a signature's `chance
 SAMPLES = 3000  # of the entries, and of background, that a compressor is fitted to
 
 
-def fit_sections(lesson: Lesson, options: SamplingOptions, responder: Responder) -> Arrays:
+def fit_sections(context: FitContext, options: SamplingOptions, responder: Responder) -> Arrays:
     """Return the catalogue, both sets of signatures and the compressor's state."""
-    seed, spacings = lesson.library.settings.seed, spacings_of(options)
+    seed, spacings = context.library.settings.seed, spacings_of(options)
     rng = np.random.default_rng([seed, 20])
-    lesson.progress("sampling the views", 0.0)
-    entries = draw_entries(lesson.library, options, responder, lesson.workers)
-    codes, background = entries.vectors, _background(lesson, options, responder)
+    context.progress("sampling the views", 0.0)
+    entries = draw_entries(context.library, options, responder, context.workers)
+    codes, background = entries.vectors, _background(context, options, responder)
     arrays: Arrays = {}
-    if compressor := lesson.plugins.compressor:
+    if compressor := context.plugins.compressor:
         pools = [part.reshape(-1, part.shape[2]) for part in (codes, background)]
         samples = [pool[rng.integers(0, len(pool), SAMPLES)] for pool in pools]
         compressor = compressor.fit(np.concatenate(samples), options.components, seed)
@@ -43,7 +43,7 @@ def fit_sections(lesson: Lesson, options: SamplingOptions, responder: Responder)
         )
         arrays = nest("compressor", compressor.state)
 
-    lesson.progress("choosing the spacings", 0.25)
+    context.progress("choosing the spacings", 0.25)
     same, share = options.others == "same", options.nearest / 100
     optimiser = Optimiser(codes, entries.catalogue.labels, entries.counts, share, same)
     chosen = optimiser.run(rng).spacings
@@ -52,30 +52,30 @@ def fit_sections(lesson: Lesson, options: SamplingOptions, responder: Responder)
         "entries": stored,
         "prototypes": _prototypes(*stored, options.prototypes, rng),
     }.items():
-        chances = _chances(indices, vectors, background, lesson.workers)
+        chances = _chances(indices, vectors, background, context.workers)
         arrays |= nest(name, Signatures(spacings[indices], vectors, chances)._asdict())
     return arrays | nest("catalogue", entries.catalogue._asdict())
 
 
-def _background(lesson: Lesson, options: SamplingOptions, responder: Responder) -> Array:
+def _background(context: FitContext, options: SamplingOptions, responder: Responder) -> Array:
     """(places, spacings, features) at random places of composed scenes, and last of a blank."""
     scanner, spacings = Scanner(options, responder, None), spacings_of(options)
     reach, layout = options.rings * spacings[-1], Layout()
 
     def read(frame: Array, rng: np.random.Generator, count: int) -> Array:
         size = layout.smallest * rng.uniform(1, 2.5)
-        reader = scanner(frame, Search.between(size, size, 0), ALONE)
+        reader = scanner(frame, Search.between(size, size, 0), SERIAL)
         rows, columns = rng.integers(reach, reader.levels.shapes[0] - reach, (count, 2)).T
         places = reader.levels.places(0, rows, columns)
         return np.stack([reader.vectors(places, spacing) for spacing in spacings], axis=1)
 
     def compose(number: int) -> Array:
-        rng = np.random.default_rng([lesson.library.settings.seed, 21, number])
+        rng = np.random.default_rng([context.library.settings.seed, 21, number])
         if number == SCENES:
             return read(np.full((layout.side, layout.side), 128, np.uint8), rng, 1)
-        return read(lesson.composer.scene(number, layout, STRAIN).pixels, rng, PLACES)
+        return read(context.composer.scene(number, layout, STRAIN).pixels, rng, PLACES)
 
-    return np.concatenate(lesson.workers.map(compose, range(SCENES + 1)))
+    return np.concatenate(context.workers.map(compose, range(SCENES + 1)))
 
 
 def _chances(indices: Array, vectors: Array, background: Array, workers: Workers) -> Array:

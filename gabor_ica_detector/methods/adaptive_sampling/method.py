@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 from gabor_ica_detector.methods.adaptive_sampling.entries import Catalogue
 from gabor_ica_detector.methods.adaptive_sampling.fitting import fit_sections
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
-from gabor_ica_detector.methods.adaptive_sampling.portraits import star_sheet
 from gabor_ica_detector.methods.adaptive_sampling.search import Scanner, StarSearch
 from gabor_ica_detector.methods.adaptive_sampling.sections import Signatures
 from gabor_ica_detector.methods.adaptive_sampling.support import WITNESSES
-from gabor_ica_detector.methods.cascade.portraits import filters
+from gabor_ica_detector.methods.adaptive_sampling.visualisation import star_sheet
+from gabor_ica_detector.methods.cascade.visualisation import filters
 from gabor_ica_detector.methods.coder import Coder
 from gabor_ica_detector.methods.levels import Responder
-from gabor_ica_detector.methods.protocol import Finder, Lesson, Plugins
+from gabor_ica_detector.methods.protocol import Finder, FitContext, Plugins
 from gabor_ica_detector.methods.ranking import RankedFinder, calibrate
 from gabor_ica_detector.model.library import LibraryContents, section
 from gabor_ica_detector.model.types import Array, Arrays
@@ -33,10 +33,10 @@ class AdaptiveSampling(SamplingOptions):
         "fourier.reach": 4,
     }
 
-    def fit(self, lesson: Lesson) -> Arrays:
+    def fit(self, context: FitContext) -> Arrays:
         """See `Method`."""
-        arrays = fit_sections(lesson, self, Responder(lesson.plugins.transform))
-        return arrays | {"weights": calibrate(lesson, self.search(arrays, lesson.plugins), 0.5)}
+        arrays = fit_sections(context, self, Responder(context.plugins.transform))
+        return arrays | {"weights": calibrate(context, self.search(arrays, context.plugins), 0.5)}
 
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:
         """See `Method`."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.merit import NEAREST_SHARE, merit
+from gabor_ica_detector.learning.merit import NEAREST_SHARE, merit
 from gabor_ica_detector.model.types import Array
 
 MOST_RIVALS = 1000  # entries that the others are measured against, which keeps the work linear

@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from gabor_ica_detector.matching.pyramid import build_pyramid
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.pyramid import build_pyramid
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods.adaptive_sampling.entries import Catalogue
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
 from gabor_ica_detector.methods.adaptive_sampling.sections import Section, Signatures, sections_of

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.neighbours import Table
+from gabor_ica_detector.learning.neighbours import Table
 from gabor_ica_detector.methods.adaptive_sampling.star import StarReader
 from gabor_ica_detector.model.types import Array
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.matching.lanes import peek
-from gabor_ica_detector.matching.neighbours import Queries
+from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.kernels.simd import peek
+from gabor_ica_detector.learning.neighbours import Queries
 from gabor_ica_detector.methods.coder import Coder
 from gabor_ica_detector.methods.levels import Levels
 from gabor_ica_detector.model.types import Array

@@ -12,8 +12,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.matching.lanes import peek
+from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.kernels.simd import peek
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.methods.cascade.cells import CELL
+from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.methods.cascade.features import CELL
 from gabor_ica_detector.model.types import Array
 
 SIDE = 11  # cells

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.matching.perceptron import sigmoid
-from gabor_ica_detector.matching.pyramid import build_pyramid, is_grey
-from gabor_ica_detector.matching.workers import Workers
-from gabor_ica_detector.methods.cascade.screen import Screen
+from gabor_ica_detector.kernels.pyramid import build_pyramid, is_grey
+from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.learning.perceptron import sigmoid
+from gabor_ica_detector.methods.cascade.candidates import Screen
+from gabor_ica_detector.methods.cascade.verify.detections import Poser
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
-from gabor_ica_detector.methods.cascade.verify.poses import Poser
 from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.library import LibraryContents

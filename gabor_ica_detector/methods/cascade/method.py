@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from gabor_ica_detector.methods.cascade import portraits
-from gabor_ica_detector.methods.cascade.cells import Cells
+from gabor_ica_detector.methods.cascade import visualisation
 from gabor_ica_detector.methods.cascade.crops import Freedom
+from gabor_ica_detector.methods.cascade.features import Cells
 from gabor_ica_detector.methods.cascade.finder import CascadeFinder
 from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
-from gabor_ica_detector.methods.cascade.training import Training
+from gabor_ica_detector.methods.cascade.training.schedule import Training
+from gabor_ica_detector.methods.cascade.training.score_calibration import learn_trust
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
-from gabor_ica_detector.methods.cascade.verify.trust import learn_trust
 from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
-from gabor_ica_detector.methods.protocol import Finder, Lesson, Plugins
+from gabor_ica_detector.methods.protocol import Finder, FitContext, Plugins
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array, Arrays
 
@@ -28,18 +28,18 @@ class Cascade(CascadeOptions):
     default_compressor: ClassVar[str] = "ica"
     plugin_options: ClassVar[dict[str, Any]] = {}
 
-    def fit(self, lesson: Lesson) -> Arrays:
+    def fit(self, context: FitContext) -> Arrays:
         """See `Method`."""
-        transform, compressor = lesson.plugins.transform, lesson.plugins.compressor
+        transform, compressor = context.plugins.transform, context.plugins.compressor
         assert transform and compressor
         cells = Cells(transform)
-        lesson.progress("making templates", 0.0)
-        gallery = Gallery.of(lesson.library, lesson.workers)
-        freedom = _freedom(lesson.library, gallery)
-        networks = Training(lesson, self, cells, freedom).run(compressor)
-        lesson.progress("calibrating", 0.92)
-        verifier = Verifier(gallery, lesson.library.settings.max_angle)
-        trust = learn_trust(lesson, networks.screen(cells, freedom), verifier)
+        context.progress("making templates", 0.0)
+        gallery = Gallery.of(context.library, context.workers)
+        freedom = _freedom(context.library, gallery)
+        networks = Training(context, self, cells, freedom).run(compressor)
+        context.progress("calibrating", 0.92)
+        verifier = Verifier(gallery, context.library.settings.max_angle)
+        trust = learn_trust(context, networks.screen(cells, freedom), verifier)
         return networks.to_arrays() | gallery.to_arrays() | {"trust": trust}
 
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:
@@ -54,11 +54,11 @@ class Cascade(CascadeOptions):
         """See `Method`."""
         assert plugins.transform and plugins.compressor
         networks = Networks.from_arrays(library.arrays, plugins.compressor)
-        pictures = {"sample points": portraits.sample_points(networks.points)}
+        pictures = {"sample points": visualisation.sample_points(networks.points)}
         if plugins.transform.bank is not None:
-            pictures["filters"] = portraits.filters(plugins.transform.bank.filters)
+            pictures["filters"] = visualisation.filters(plugins.transform.bank.filters)
         if networks.compressor.affine is not None:
-            pictures["components"] = portraits.components(networks.compressor.affine.weights)
+            pictures["components"] = visualisation.components(networks.compressor.affine.weights)
         return pictures
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gabor_ica_detector.matching.perceptron import Perceptron
-from gabor_ica_detector.methods.cascade.cells import Cells
-from gabor_ica_detector.methods.cascade.classify import Classifier
+from gabor_ica_detector.learning.perceptron import Perceptron
+from gabor_ica_detector.methods.cascade.candidates import Screen
+from gabor_ica_detector.methods.cascade.classifier import Classifier
 from gabor_ica_detector.methods.cascade.crops import GEOMETRY, Freedom
-from gabor_ica_detector.methods.cascade.propose import FIRST_LABEL, Proposer
-from gabor_ica_detector.methods.cascade.screen import Screen
+from gabor_ica_detector.methods.cascade.features import Cells
+from gabor_ica_detector.methods.cascade.proposal import FIRST_LABEL, Proposer
 from gabor_ica_detector.model.library import nest, section
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.fitted import ReadyCompressor

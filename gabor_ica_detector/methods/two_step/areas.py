@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from gabor_ica_detector.matching.compiled import kernel
+from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.model.types import Array
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))

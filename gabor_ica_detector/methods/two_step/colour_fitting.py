@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gabor_ica_detector.methods.coder import Coder
-from gabor_ica_detector.methods.protocol import Lesson
+from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.methods.ranking import LAYOUT, STRAIN, scene_count
 from gabor_ica_detector.methods.two_step.colours import BINS, ColourScan, histogram, smoothed
 from gabor_ica_detector.methods.two_step.filling import palette_of
@@ -18,10 +18,12 @@ FEWEST_COLOURS = 8
 COLOUR_SCENES, COLOUR_WINDOWS = 24, 1200  # windows of the views, and as many of background
 
 
-def fit_colours(lesson: Lesson, options: TwoStepOptions, compressor: ReadyCompressor) -> Arrays:
+def fit_colours(
+    context: FitContext, options: TwoStepOptions, compressor: ReadyCompressor
+) -> Arrays:
     """The colour subspace, and each object's model in it."""
-    library = lesson.library
-    samples = smoothed(_window_histograms(lesson, options.window), options.smoothing)
+    library = context.library
+    samples = smoothed(_window_histograms(context, options.window), options.smoothing)
     components = options.colours or max(len(library.labels), FEWEST_COLOURS)
     compressor = compressor.fit(samples, components, library.settings.seed)
     scan, models = ColourScan(Coder(compressor, compressor.state, BINS), options.smoothing), []
@@ -36,26 +38,26 @@ def fit_colours(lesson: Lesson, options: TwoStepOptions, compressor: ReadyCompre
     return arrays | nest("colours", compressor.state)
 
 
-def _window_histograms(lesson: Lesson, share: float) -> Array:
+def _window_histograms(context: FitContext, share: float) -> Array:
     """Of windows on the views, with the backdrop taken out, and of windows on composed scenes."""
-    rng, histograms = np.random.default_rng([lesson.library.settings.seed, 30]), []
+    rng, histograms = np.random.default_rng([context.library.settings.seed, 30]), []
 
     def window(y: int, x: int, size: float) -> tuple[slice, ...]:
         reach = round(share * size / 2)
         return tuple(slice(max(0, middle - reach), middle + reach + 1) for middle in (y, x))
 
-    labels = [view.label for view in lesson.library.views]
+    labels = [view.label for view in context.library.views]
     _, label_of, views = np.unique(labels, return_inverse=True, return_counts=True)
     chances = 1 / views[label_of]
     counts = rng.multinomial(COLOUR_WINDOWS, chances / chances.sum())
     for index in np.flatnonzero(counts):
-        view = lesson.library.views[index]
+        view = context.library.views[index]
         for y, x in rng.choice(np.argwhere(view.mask), counts[index]):
             region = window(y, x, view.size * view.scale)
             histograms.append(histogram(view.image[region][view.mask[region] > 0]))
-    scenes = min(scene_count(lesson, COLOUR_SCENES), COLOUR_SCENES)
+    scenes = min(scene_count(context, COLOUR_SCENES), COLOUR_SCENES)
     for number in range(scenes):
-        pixels = lesson.composer.scene(number, LAYOUT, STRAIN).pixels
+        pixels = context.composer.scene(number, LAYOUT, STRAIN).pixels
         for y, x in rng.integers(0, LAYOUT.side, (COLOUR_WINDOWS // scenes, 2)):
             size = rng.uniform(LAYOUT.smallest, LAYOUT.largest)
             histograms.append(histogram(pixels[window(y, x, size)]))

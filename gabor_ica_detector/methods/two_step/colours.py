@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.matching.lanes import WIDTH, load, peek, splat, store
-from gabor_ica_detector.matching.pyramid import Pyramid
+from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.kernels.pyramid import Pyramid
+from gabor_ica_detector.kernels.simd import WIDTH, load, peek, splat, store
 from gabor_ica_detector.methods.coder import Coder
 from gabor_ica_detector.model.types import Array
 

@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.matching.lanes import peek
-from gabor_ica_detector.matching.pyramid import Pyramid
+from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.kernels.pyramid import Pyramid
+from gabor_ica_detector.kernels.simd import peek
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from gabor_ica_detector.matching.compiled import kernel
-from gabor_ica_detector.matching.pyramid import Pyramid
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.kernels.pyramid import Pyramid
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods.levels import Levels, Responder, steps_for
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array

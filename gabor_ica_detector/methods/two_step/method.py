@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gabor_ica_detector.matching.perceptron import Perceptron
+from gabor_ica_detector.learning.perceptron import Perceptron
 from gabor_ica_detector.methods.coder import Coder
 from gabor_ica_detector.methods.levels import Responder
-from gabor_ica_detector.methods.protocol import Finder, Lesson, Plugins
+from gabor_ica_detector.methods.protocol import Finder, FitContext, Plugins
 from gabor_ica_detector.methods.ranking import RankedFinder, calibrate
-from gabor_ica_detector.methods.two_step import portraits
+from gabor_ica_detector.methods.two_step import visualisation
 from gabor_ica_detector.methods.two_step.colour_fitting import fit_colours
 from gabor_ica_detector.methods.two_step.colours import BINS, ColourScan
 from gabor_ica_detector.methods.two_step.filling import PROBES, SHADES
@@ -32,17 +32,17 @@ class TwoStep(TwoStepOptions):
     default_compressor: ClassVar[str] = "ica"
     plugin_options: ClassVar[dict[str, Any]] = {}
 
-    def fit(self, lesson: Lesson) -> Arrays:
+    def fit(self, context: FitContext) -> Arrays:
         """See `Method`."""
-        plugins = lesson.plugins
+        plugins = context.plugins
         assert plugins.compressor
-        lesson.progress("learning colours", 0.0)
-        arrays = fit_colours(lesson, self, plugins.compressor)
-        lesson.progress("gathering examples", 0.15)
-        examples = gather_examples(lesson, self.coarse_step(arrays, plugins))
-        lesson.progress("learning shapes", 0.55)
-        arrays |= fit_shapes(lesson, self, plugins.compressor, examples)
-        return arrays | {"weights": calibrate(lesson, self.search(arrays, plugins), 0.7)}
+        context.progress("learning colours", 0.0)
+        arrays = fit_colours(context, self, plugins.compressor)
+        context.progress("gathering examples", 0.15)
+        examples = gather_examples(context, self.coarse_step(arrays, plugins))
+        context.progress("learning shapes", 0.55)
+        arrays |= fit_shapes(context, self, plugins.compressor, examples)
+        return arrays | {"weights": calibrate(context, self.search(arrays, plugins), 0.7)}
 
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:
         """See `Method`."""
@@ -52,10 +52,10 @@ class TwoStep(TwoStepOptions):
     def describe(self, library: LibraryContents, plugins: Plugins) -> dict[str, Array]:
         """See `Method`."""
         assert plugins.compressor
-        pictures = {"colours": portraits.palettes(library.arrays["palettes"])}
+        pictures = {"colours": visualisation.palettes(library.arrays["palettes"])}
         for name, prefix in ("colour", "colours"), ("lateral", "subspace0"):
             if affine := replace(plugins.compressor, state=section(library.arrays, prefix)).affine:
-                pictures[f"{name} components"] = portraits.components(affine.weights)
+                pictures[f"{name} components"] = visualisation.components(affine.weights)
         return pictures
 
     def coarse_step(self, arrays: Arrays, plugins: Plugins) -> CoarseStep:

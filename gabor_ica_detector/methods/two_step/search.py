@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.pyramid import Pyramid, build_pyramid
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.pyramid import Pyramid, build_pyramid
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods.coder import Coder
 from gabor_ica_detector.methods.levels import Responder
 from gabor_ica_detector.methods.ranking import Candidates

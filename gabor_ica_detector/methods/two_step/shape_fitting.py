@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import bounds, overlaps
-from gabor_ica_detector.matching.neighbours import clustered
-from gabor_ica_detector.matching.perceptron import Descent, Perceptron, sigmoid
-from gabor_ica_detector.matching.pyramid import build_pyramid
-from gabor_ica_detector.matching.workers import ALONE
-from gabor_ica_detector.methods.protocol import Lesson
+from gabor_ica_detector.geometry.boxes import bounds, iou
+from gabor_ica_detector.kernels.pyramid import build_pyramid
+from gabor_ica_detector.kernels.threads import SERIAL
+from gabor_ica_detector.learning.neighbours import clustered
+from gabor_ica_detector.learning.perceptron import Perceptron, Shampoo, sigmoid
+from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.methods.ranking import LAYOUT, STRAIN, scene_count
 from gabor_ica_detector.methods.two_step.filling import PROBES, probes_of
 from gabor_ica_detector.methods.two_step.options import TwoStepOptions
@@ -46,15 +46,15 @@ class Examples(NamedTuple):
     """Likewise."""
 
 
-def gather_examples(lesson: Lesson, coarse: CoarseStep) -> Examples:
+def gather_examples(context: FitContext, coarse: CoarseStep) -> Examples:
     """Compose scenes until every object has examples."""
-    count = len(lesson.library.labels)
+    count = len(context.library.labels)
     search = Search.between(0.7 * LAYOUT.smallest, 1.2 * LAYOUT.largest, count)
 
     def gather(number: int) -> Examples:
-        rng = np.random.default_rng([lesson.library.settings.seed, 31, number])
-        scene = lesson.composer.scene(number, LAYOUT, STRAIN)
-        prepared = coarse.prepare(build_pyramid(scene.pixels), search, ALONE)
+        rng = np.random.default_rng([context.library.settings.seed, 31, number])
+        scene = context.composer.scene(number, LAYOUT, STRAIN)
+        prepared = coarse.prepare(build_pyramid(scene.pixels), search, SERIAL)
         laterals, levels = prepared.laterals, prepared.laterals.levels
         windows, square = laterals.fitting(scene.boxes), np.array([-1, -1, 1, 1]) * levels.rim
         whole = ((scene.boxes >= 0) & (scene.boxes <= LAYOUT.side)).all(axis=1)
@@ -64,7 +64,7 @@ def gather_examples(lesson: Lesson, coarse: CoarseStep) -> Examples:
         for label in wanted:
             places = rng.permutation(coarse.places(prepared, label))[: MISSES // len(wanted)]
             own = windows[np.isin(scene.labels, (label, UNSURE))]
-            near = overlaps(levels.boxes(places, square), levels.boxes(own, square)) > NEAR
+            near = iou(levels.boxes(places, square), levels.boxes(own, square)) > NEAR
             places = places[~near.any(axis=1)]
             parts.append((np.full(len(places), label), places))
         labels, places = map(np.concatenate, zip(*parts, strict=True))
@@ -77,22 +77,22 @@ def gather_examples(lesson: Lesson, coarse: CoarseStep) -> Examples:
 
     parts: list[Examples] = []
     while True:
-        numbers = range(len(parts), len(parts) + scene_count(lesson, SCENES))
-        parts += lesson.workers.map(gather, numbers)
+        numbers = range(len(parts), len(parts) + scene_count(context, SCENES))
+        parts += context.workers.map(gather, numbers)
         examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
         found = np.bincount(examples.labels[examples.hits], minlength=count)
         if found.min() >= FEWEST:
             return examples
         if len(parts) > PATIENCE * count:
-            label = lesson.library.labels[found.argmin()]
+            label = context.library.labels[found.argmin()]
             raise InputError(f"{label!r} hardly shows in composed scenes: check its cut-outs")
 
 
 def fit_shapes(
-    lesson: Lesson, options: TwoStepOptions, compressor: ReadyCompressor, examples: Examples
+    context: FitContext, options: TwoStepOptions, compressor: ReadyCompressor, examples: Examples
 ) -> Arrays:
     """Each subspace's state and perceptron, and each object's examples of both kinds."""
-    seed, count = lesson.library.settings.seed, len(lesson.library.labels)
+    seed, count = context.library.settings.seed, len(context.library.labels)
     shared = options.subspaces == "shared"
     arrays: Arrays = {}
     ranks = examples.hits.cumsum() - 1
@@ -125,7 +125,7 @@ def _perceptron(codes: Array, truth: Array, rng: np.random.Generator) -> Percept
     gain = np.float32(1 / (codes[truth.any(axis=1)].std() + 1e-9))
     network = Perceptron.random([codes.shape[1], HIDDEN, HIDDEN, truth.shape[1]], rng)
     steps = math.ceil(STEPS * truth.shape[1] ** 0.7)
-    descent = Descent(network.parameters, steps, rate=1e-2, decay=0.1)
+    descent = Shampoo(network.parameters, steps, rate=1e-2, decay=0.1)
     objects = np.flatnonzero(truth.any(axis=1))
 
     def slopes(rows: Array) -> list[Array]:

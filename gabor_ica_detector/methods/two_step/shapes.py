@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.matching.neighbours import Queries, Table
-from gabor_ica_detector.matching.perceptron import Perceptron
+from gabor_ica_detector.learning.neighbours import Queries, Table
+from gabor_ica_detector.learning.perceptron import Perceptron
 from gabor_ica_detector.model.types import Array
 
 

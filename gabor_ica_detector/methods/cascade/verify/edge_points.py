@@ -5,9 +5,9 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from gabor_ica_detector.methods.cascade.verify import align
-from gabor_ica_detector.methods.cascade.verify.align import EDGES
-from gabor_ica_detector.methods.cascade.verify.stage import Stage
+from gabor_ica_detector.methods.cascade.verify import icp
+from gabor_ica_detector.methods.cascade.verify.icp import EDGES
+from gabor_ica_detector.methods.cascade.verify.padded_view import Stage
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 
@@ -18,7 +18,7 @@ WEAKEST = 0.12
 
 def edge_points(view: View, stage: Stage, contours: tuple[Array, ...]) -> Array:
     """Return the rows that `align` names, float32 (7, EDGES), with the two kinds mixed evenly."""
-    step = align.fine_step(stage.radius)
+    step = icp.fine_step(stage.radius)
     rim, sharpness = _rim_points(stage, contours, step)
     inside, strength = _inner_points(stage, step)
     most = EDGES * (INNER_SHARE if view.traced else GUESSED_INNER_SHARE)
@@ -32,11 +32,11 @@ def edge_points(view: View, stage: Stage, contours: tuple[Array, ...]) -> Array:
     edges = chosen[np.argsort(ranks)].T.astype(np.float32, order="C")
 
     # Put each point where the search itself finds the edge, so that a perfect match has no bias.
-    found = np.empty((align.PROBE_ROWS, EDGES), np.float32)
+    found = np.empty((icp.PROBE_ROWS, EDGES), np.float32)
     reach = 1 if view.backdrop is None else 2
-    align.probe(*stage.pyramid, edges, EDGES, stage.pose[:2], step, reach, found)
-    edges[:2] += edges[2:4] * found[align.OFFSET] * (found[align.AGREEMENT] > 0.3) / stage.radius
-    edges[align.WEIGHT] = np.clip(found[align.AGREEMENT] * 1.3, 0.15, 1)
+    icp.probe(*stage.pyramid, edges, EDGES, stage.pose[:2], step, reach, found)
+    edges[:2] += edges[2:4] * found[icp.OFFSET] * (found[icp.AGREEMENT] > 0.3) / stage.radius
+    edges[icp.WEIGHT] = np.clip(found[icp.AGREEMENT] * 1.3, 0.15, 1)
     return edges
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.matching.compiled import inner, kernel
-from gabor_ica_detector.matching.lanes import (
+from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.pyramid import octave_for, sample, scale_of
+from gabor_ica_detector.kernels.simd import (
     WIDTH,
     load,
     maximum,
@@ -19,9 +20,8 @@ from gabor_ica_detector.matching.lanes import (
     total,
     where,
 )
-from gabor_ica_detector.matching.pyramid import octave_for, sample, scale_of
-from gabor_ica_detector.methods.cascade.verify import align
-from gabor_ica_detector.methods.cascade.verify.align import EDGES, stretch_of
+from gabor_ica_detector.methods.cascade.verify import icp
+from gabor_ica_detector.methods.cascade.verify.icp import EDGES, stretch_of
 from gabor_ica_detector.model.types import Array
 
 DOTS = 192  # points inside a view; dot i lies close to dot i + DOTS / 2
@@ -120,18 +120,16 @@ def compare_edges(edges: Array, found: Array, pose: Array, tolerance: float, out
     sums, sectors = np.zeros((2, 2)), np.zeros((2, 8))
     chance = 0.0
     for point in range(EDGES):
-        weight = edges[align.WEIGHT, point] * (0.3 + 0.7 * found[align.INSIDE, point])
+        weight = edges[icp.WEIGHT, point] * (0.3 + 0.7 * found[icp.INSIDE, point])
         fit = (
-            weight
-            * found[align.AGREEMENT, point]
-            / (1 + (found[align.OFFSET, point] / tolerance) ** 2)
+            weight * found[icp.AGREEMENT, point] / (1 + (found[icp.OFFSET, point] / tolerance) ** 2)
         )
-        kind, x, y = int(edges[align.OUTLINE, point]), edges[align.X, point], edges[align.Y, point]
+        kind, x, y = int(edges[icp.OUTLINE, point]), edges[icp.X, point], edges[icp.Y, point]
         sums[0, kind], sums[1, kind] = sums[0, kind] + fit, sums[1, kind] + weight
         octant = 2 * ((y < 0) * 2 + (x * y < 0)) + ((abs(y) > abs(x)) != (x * y < 0))
         sectors[0, octant] += fit
         sectors[1, octant] += weight
-        chance += weight * found[align.CHANCE, point]
+        chance += weight * found[icp.CHANCE, point]
     weight = sums[1, 0] + sums[1, 1] + 1e-6
     out[FIT], out[CHANCE] = (sums[0, 0] + sums[0, 1]) / weight, chance / weight
     out[INNER] = (sums[0, 0] + 4 * 0.3) / (sums[1, 0] + 4)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gabor_ica_detector.matching.workers import Workers
+from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.methods.cascade.verify.padded_view import Stage
 from gabor_ica_detector.methods.cascade.verify.registration import Registration, register
-from gabor_ica_detector.methods.cascade.verify.stage import Stage
 from gabor_ica_detector.methods.cascade.verify.templates import Template, template_of
 from gabor_ica_detector.model.library import LibraryContents, nest, section
 from gabor_ica_detector.model.types import Array, Arrays

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.workers import ALONE
-from gabor_ica_detector.methods.cascade.verify import align, evidence
-from gabor_ica_detector.methods.cascade.verify.search import Matcher
-from gabor_ica_detector.methods.cascade.verify.stage import PAD, Stage
+from gabor_ica_detector.kernels.threads import SERIAL
+from gabor_ica_detector.methods.cascade.verify import evidence, icp
+from gabor_ica_detector.methods.cascade.verify.matcher import Matcher
+from gabor_ica_detector.methods.cascade.verify.padded_view import PAD, Stage
 from gabor_ica_detector.methods.cascade.verify.templates import Template
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
@@ -81,7 +81,7 @@ def _printed(dots: Array) -> bool:
 def _twin(matcher: Matcher, stage: Stage, printed: bool) -> tuple[int, Array] | None:
     """The template that shows a staged view's face, and the map from it to the view's own."""
     group, guesses, banned = np.array([[0], [16], [-1]])
-    found = matcher(stage.pyramid, False, group, stage.ellipse[None], guesses, banned, ALONE)
+    found = matcher(stage.pyramid, False, group, stage.ellipse[None], guesses, banned, SERIAL)
     measures = found.measures[0]
     inner, detail = measures[evidence.INNER], measures[evidence.DETAIL]
     fits = measures[evidence.FIT] > SAME_FACE or min(inner, detail) > SAME_INSIDE
@@ -96,9 +96,9 @@ def _twin(matcher: Matcher, stage: Stage, printed: bool) -> tuple[int, Array] | 
 def _likeness(templates: Template, index: int, stage: Stage, pose: Array) -> Array:
     """The measures of a template at a given 3x3 pose."""
     measures = np.empty(evidence.MEASURES)
-    found = np.empty((align.PROBE_ROWS, align.EDGES), np.float32)
-    edges, step = templates.edges[index], align.fine_step(stage.radius)
-    align.probe(*stage.pyramid, edges, align.EDGES, pose[:2], step, 2, found)
+    found = np.empty((icp.PROBE_ROWS, icp.EDGES), np.float32)
+    edges, step = templates.edges[index], icp.fine_step(stage.radius)
+    icp.probe(*stage.pyramid, edges, icp.EDGES, pose[:2], step, 2, found)
     evidence.compare_edges(edges, found, pose[:2], 0.9 * step, measures)
     space = np.empty((evidence.COLOUR_ROWS, evidence.DOTS), np.float32)
     evidence.compare_dots(*stage.pyramid, templates.dots[index], pose[:2], False, space, measures)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from gabor_ica_detector.methods.cascade.verify import polar
+from gabor_ica_detector.methods.cascade.verify import retrieval
 from gabor_ica_detector.methods.cascade.verify.edge_points import edge_points
 from gabor_ica_detector.methods.cascade.verify.evidence import DOT_STEP, DOTS
-from gabor_ica_detector.methods.cascade.verify.stage import Stage
+from gabor_ica_detector.methods.cascade.verify.padded_view import Stage
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 
@@ -92,13 +92,15 @@ def _dots(stage: Stage) -> Array:
 
 def _descriptor(stage: Stage) -> Array:
     """The weights whose product with a polar description says how like this view it is."""
-    raw = np.empty((polar.SECTORS, polar.CHANNELS, polar.RINGS), np.float32)
-    polar.describe(*stage.pyramid, stage.ellipse[0], stage.ellipse[1], stage.radius, raw)
+    raw = np.empty((retrieval.SECTORS, retrieval.CHANNELS, retrieval.RINGS), np.float32)
+    retrieval.describe(*stage.pyramid, stage.ellipse[0], stage.ellipse[1], stage.radius, raw)
     edges, light, colours = np.split(raw, [2, 3], axis=1)
     soft = cv2.GaussianBlur(stage.mask.astype(np.float32) / 255, (0, 0), 0.06 * stage.radius)
     halo = cv2.blur(soft, (int(0.5 * stage.radius) + 1,) * 2)
-    inside, close = (stage.read(mask, polar.sample_points())[:, None] for mask in (soft, halo))
-    area = np.sqrt(np.arange(polar.RINGS) + 0.5)  # outer rings are longer, and count a little more
+    inside, close = (stage.read(mask, retrieval.sample_points())[:, None] for mask in (soft, halo))
+    area = np.sqrt(
+        np.arange(retrieval.RINGS) + 0.5
+    )  # outer rings are longer, and count a little more
 
     near = np.minimum(6 * inside, 1)
     edges = edges * near * area

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.matching.boxes import bounds, overlaps
-from gabor_ica_detector.matching.calibration import log_odds
-from gabor_ica_detector.matching.pyramid import Pyramid
-from gabor_ica_detector.matching.workers import Workers
-from gabor_ica_detector.methods.cascade.screen import Survivors
+from gabor_ica_detector.geometry.boxes import bounds, iou
+from gabor_ica_detector.kernels.pyramid import Pyramid
+from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.learning.calibration import log_odds
+from gabor_ica_detector.methods.cascade.candidates import Survivors
 from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
-from gabor_ica_detector.methods.cascade.verify.rivals import contest
-from gabor_ica_detector.methods.cascade.verify.search import Matcher, Matches
+from gabor_ica_detector.methods.cascade.verify.matcher import Matcher, Matches
+from gabor_ica_detector.methods.cascade.verify.nms import contest
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 
@@ -106,7 +106,7 @@ class Verifier:
             labels[order],
             verdicts.matches.templates[order],
             verdicts.matches.poses[order],
-            overlaps(boxes, boxes),
+            iou(boxes, boxes),
             templates.dots,
             templates.stencil,
         )

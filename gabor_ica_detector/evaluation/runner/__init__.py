@@ -1,1 +1,0 @@
-"""Searching pictures, videos and bags as the node would, and writing what was found."""

@@ -1,0 +1,1 @@
+"""Boxes, ellipses, plane transforms and non-maximum suppression."""

@@ -1,0 +1,1 @@
+"""Compilation, SIMD, threads, and the numba kernels that several methods share."""

@@ -1,0 +1,1 @@
+"""Perceptrons and their optimiser, nearest neighbours, calibration and the merit figure."""

@@ -1,1 +1,0 @@
-"""The numerical parts that the methods share."""

@@ -1,0 +1,104 @@
+"""Stage 3: compress each candidate's neighbourhoods, and give its label and a better outline."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gabor_ica_detector.geometry.boxes import bounds
+from gabor_ica_detector.kernels.affine import Layer, pack
+from gabor_ica_detector.kernels.pyramid import Pyramid
+from gabor_ica_detector.kernels.threads import SERIAL, Workers
+from gabor_ica_detector.learning.perceptron import Perceptron, softmax
+from gabor_ica_detector.methods.cascade.crops import CONTEXT, GEOMETRY, SIDE, Crops
+from gabor_ica_detector.methods.cascade.features import Cells
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.plugins.fitted import ReadyCompressor
+
+BATCH = 96  # crops whose cells stay in the cache
+NEIGHBOURHOOD = 3  # cells
+_CORNERS = np.arange(0, SIDE - NEIGHBOURHOOD + 1, 2)
+PLACES = len(_CORNERS) ** 2
+
+
+def neighbourhoods(depth: int, channels: int) -> tuple[Array, Array]:
+    """Where each neighbourhood starts in a crop's cells, and where its numbers lie from there."""
+    span = np.arange(NEIGHBOURHOOD)
+    starts = (_CORNERS[:, None] * SIDE + _CORNERS).ravel() * depth
+    offsets = (span[:, None] * SIDE + span).reshape(-1, 1) * depth + np.arange(channels)
+    return starts, offsets.ravel()
+
+
+def head_inputs(codes: Array, context: Array) -> Array:
+    """One row a crop: its neighbourhoods' codes, then its context as if that were one more."""
+    count, components = len(context), codes.shape[1]
+    rows = np.zeros((count, PLACES + 1, components), np.float32)
+    rows[:, :-1] = codes.reshape(count, PLACES, components)
+    rows[:, -1, :CONTEXT] = context[:, :components]
+    return rows.reshape(count, (PLACES + 1) * components)
+
+
+class Opinion(NamedTuple):
+    """What stage 3 makes of some candidates."""
+
+    logits: Array
+    """Of each label, and last of background."""
+    ellipses: Array
+    boxes: Array
+
+    def belief(self) -> Array:
+        """How likely each is to be any object."""
+        return np.asarray(1 - softmax(self.logits)[:, -1])
+
+    def blend(self, rows: Array | slice, later: Opinion, say: float, pull: float) -> None:
+        """Move these rows' logits by `say`, and their places by `pull`, towards a later look's."""
+        for own, other, share in zip(self, later, (say, pull, pull), strict=True):
+            own[rows] += share * (other - own[rows])
+
+
+class Classifier:
+    """`local` is the compressor's map as training left it, or a compressor that has no map."""
+
+    def __init__(self, cells: Cells, local: Perceptron | ReadyCompressor, head: Perceptron) -> None:
+        self._cells, self._head = cells, head.layers()
+        self._starts, self._offsets = neighbourhoods(cells.depth, cells.channels)
+        self._local = (
+            Layer(pack(*local.parameters), 0.0) if isinstance(local, Perceptron) else local
+        )
+        self._outputs = len(head.parameters[-1])
+        self._components = len(head.parameters[0]) // (PLACES + 1)
+
+    def __call__(
+        self,
+        pyramid: Pyramid,
+        ellipses: Array,
+        spin: float = 0.0,
+        hands: Array | float = 1.0,
+        workers: Workers = SERIAL,
+    ) -> Opinion:
+        """Judge candidates, cut out as `Crops` does."""
+        crops = Crops(ellipses, spin, hands)
+        warps, context = crops.warps, crops.context
+        parts = workers.map(
+            lambda rows: self.run(self._cells(pyramid, warps[rows], SIDE, SIDE, 0), context[rows]),
+            workers.split(len(warps), BATCH),
+        )
+        outputs = np.concatenate(parts)
+        boxes = bounds(crops.hulls(outputs))
+        return Opinion(outputs[:, GEOMETRY:], crops.corrected(outputs), boxes)
+
+    def run(self, cells: Array, context: Array) -> Array:
+        """Return the geometry, then the logits, of each crop's cells."""
+        count = len(cells)
+        starts = (np.arange(count)[:, None] * (SIDE * SIDE * cells.shape[3]) + self._starts).ravel()
+        if isinstance(self._local, Layer):
+            codes = self._local.at(cells, starts, self._offsets)[:, : self._components]
+        elif count:
+            codes = np.maximum(self._local.apply(cells.ravel()[starts[:, None] + self._offsets]), 0)
+        else:
+            codes = np.zeros((0, self._components))
+        rows = head_inputs(codes, context)
+        for layer in self._head:
+            rows = layer(rows)
+        return rows[:, : self._outputs]

@@ -1,0 +1,1 @@
+"""Fitting the cascade: sample points, hard-negative mining, training and score calibration."""

@@ -1,0 +1,133 @@
+"""The schedule that fits stages 2 and 3: compose scenes, mine mistakes, train, and again."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gabor_ica_detector.learning.perceptron import Perceptron
+from gabor_ica_detector.methods.cascade.classifier import NEIGHBOURHOOD, Classifier
+from gabor_ica_detector.methods.cascade.crops import Freedom
+from gabor_ica_detector.methods.cascade.features import Cells
+from gabor_ica_detector.methods.cascade.networks import Networks
+from gabor_ica_detector.methods.cascade.options import CascadeOptions
+from gabor_ica_detector.methods.cascade.proposal import WINDOW, Proposer
+from gabor_ica_detector.methods.cascade.training import samples, trainers
+from gabor_ica_detector.methods.cascade.training.hard_negative_mining import Haul, Mine
+from gabor_ica_detector.methods.cascade.training.sample_points import sample_points
+from gabor_ica_detector.methods.cascade.training.samples import Examples, extend, joined
+from gabor_ica_detector.methods.protocol import FitContext
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.plugins.fitted import ReadyCompressor
+
+# In all, at the usual effort. Pasting is cheaper than scanning, and stage 3 needs more objects.
+OPENING_SCENES, SCANNED_SCENES, PASTED_SCENES = 90, 480, 1170
+WINDOW_STEPS, CROP_STEPS = 1170, 1140
+ROUNDS, FEWEST_ROUNDS = 9, 5
+EDIT_WORK, EDIT_PACE = 0.2, 0.6  # of the usual, when a library is only edited
+
+
+class Training:
+    """One run of the schedule.
+
+    In each round, one thread trains while the others mine with the networks of the round before.
+    No result depends on which of them is first.
+    """
+
+    def __init__(
+        self, context: FitContext, options: CascadeOptions, cells: Cells, freedom: Freedom
+    ) -> None:
+        self._context, self._options, self._cells = context, options, cells
+        settings, labels = context.library.settings, len(context.library.labels)
+        self._mine = Mine(context, cells, freedom)
+        self._rng = np.random.default_rng([settings.seed, 10])
+        self._work = settings.effort * min(max(labels / 12, 1.0) ** 0.65, 4)
+        self._work *= EDIT_WORK if context.previous else 1
+        self._rounds = max(FEWEST_ROUNDS, round(ROUNDS * self._work))
+
+    def run(self, compressor: ReadyCompressor) -> Networks:
+        """Fit the networks, from those of the previous library if there is one."""
+        context, rounds, cells = self._context, self._rounds, self._cells
+        context.progress("choosing sample points", 0.03)
+        networks, windows, crops = self._opening(compressor)
+        points, pace = networks.points, EDIT_PACE if context.previous else 1.0
+        window_steps = self._share(WINDOW_STEPS, rounds)
+        crop_steps = self._share(CROP_STEPS, rounds)
+        proposer = trainers.ProposerLearner(networks, windows, rounds * window_steps, pace)
+        mean, adjust = self._patches(crops).mean(axis=0), self._options.adjust
+        classifier = trainers.ClassifierLearner(networks, mean, rounds * crop_steps, pace, adjust)
+        train_proposer = partial(proposer.train, windows, window_steps, self._rng.spawn(1)[0])
+        train_classifier = partial(classifier.train, crops, crop_steps, self._rng.spawn(1)[0])
+
+        train_proposer()  # its first round, since mining needs it
+        for done in range(rounds):
+            context.progress("training", 0.1 + 0.82 * done / rounds)
+            training = [train_classifier, train_proposer] if done else [train_classifier]
+            mining = []
+            if done + 1 < rounds:
+                scanner = Proposer(cells, points, *proposer.result())
+                miner = (
+                    Classifier(cells, *classifier.result()) if done or context.previous else None
+                )
+                scanned = self._share(SCANNED_SCENES, rounds - 1)
+                mining = self._mine.jobs(scanned, points, scanner, miner) + self._pasting()
+            hauls = self._while_mining(training, mining)[1]
+            extend(windows, [part for haul in hauls for part in haul.windows])
+            extend(crops, [haul.crops for haul in hauls])
+        (gate, judge), (local, head) = proposer.result(), classifier.result()
+        return replace(networks, gate=gate, judge=judge, local=local, head=head)
+
+    def _share(self, total: int, parts: int) -> int:
+        return max(3, math.ceil(self._work * total / parts))
+
+    def _pasting(self) -> list[Callable[[], Haul]]:
+        return self._mine.jobs(self._share(PASTED_SCENES, self._rounds))
+
+    def _while_mining(
+        self, jobs: list[partial[Any]], mining: list[Callable[[], Haul]]
+    ) -> tuple[list[Any], list[Haul]]:
+        everything: list[Callable[[], Any]] = [*jobs, *mining]
+        results = self._context.workers.run(everything)
+        return results[: len(jobs)], results[len(jobs) :]
+
+    def _opening(self, compressor: ReadyCompressor) -> tuple[Networks, Examples, Examples]:
+        """The networks to start from, and the first examples."""
+        library, previous = self._context.library, self._context.previous
+        networks = Networks.from_arrays(previous.arrays, compressor) if previous else None
+        points = networks.points if networks else np.arange(WINDOW**2)
+        opening = self._mine.jobs(2 * self._share(OPENING_SCENES, 2), points)
+        hauls = self._context.workers.run(opening)
+        windows = joined([part for haul in hauls for part in haul.windows])
+        crops = joined([haul.crops for haul in hauls])
+        if networks and previous:
+            return networks.relabelled(previous.labels, library.labels), windows, crops
+
+        samples = windows.features.reshape(len(windows.labels), WINDOW**2, -1)
+        patches, components = self._patches(crops), self._options.components
+        fitting = partial(compressor.fit, patches, components, library.settings.seed)
+        choosing = partial(sample_points, samples, windows.labels, self._options, self._rng)
+        (compressor, points), hauls = self._while_mining([fitting, choosing], self._pasting())
+        extend(crops, [haul.crops for haul in hauls])
+        windows = windows._replace(features=samples[:, points].reshape(len(samples), -1).copy())
+        codes = compressor.apply(patches)
+        local: Perceptron | ReadyCompressor = compressor
+        if (affine := compressor.affine) is not None:
+            gain = 0.7 / max(codes.std(axis=0).mean(), 1e-6)
+            parts = gain * affine.weights, gain * affine.bias
+            local = Perceptron([np.array(part, np.float32, order="C") for part in parts])
+        labels, channels = len(library.labels), self._cells.channels
+        gate, judge = trainers.new_proposer(len(points), channels, labels, self._rng)
+        head = trainers.new_head(codes.shape[1], labels, self._rng)
+        return Networks(points, gate, judge, compressor, local, head), windows, crops
+
+    def _patches(self, crops: Examples) -> Array:
+        """Neighbourhoods drawn from the examples."""
+        rows = self._rng.integers(0, len(crops.labels), 320)
+        runs = trainers.neighbourhood_runs(self._cells.channels)
+        zeros = np.zeros(NEIGHBOURHOOD**2 * self._cells.channels, np.float32)
+        return np.asarray(samples.restored(crops.features, rows, runs, zeros))

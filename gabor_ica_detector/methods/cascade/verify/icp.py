@@ -1,0 +1,201 @@
+"""Slide a view's edge points onto a frame's edges.
+
+A pose is the 2x3 map from the view's unit coordinates (origin at its centre, its radius 1) to the
+frame. Each point looks along its normal for an edge that runs the same way; a Gauss-Newton step
+then moves the pose, which may stretch a little, as a solid object does when it turns.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.pyramid import octave_for, sample, scale_of
+from gabor_ica_detector.kernels.simd import (
+    WIDTH,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    total,
+    where,
+)
+from gabor_ica_detector.model.types import Array
+
+EDGES = 96  # points of a view; any leading multiple of eight is a fair sample of them
+X, Y, NORMAL_X, NORMAL_Y, WEIGHT, POLARITY, OUTLINE = range(7)  # rows of a view's edges
+OFFSET, AGREEMENT, CHANCE, INSIDE = range(4, 8)  # rows of a probe, after X to NORMAL_Y in the frame
+PROBE_ROWS = 8
+NOISE, FLOOR = 0.016, 7.0  # a slope under this share of the brightness, plus this, is faint
+FINE_STEP = 0.04  # the detail that edge points see, in radii
+LEAST_STEP = 1.6  # pixels: a camera's edges are never sharper
+STIFFNESS = 0.06  # of the pose against stretching, as a share of the points' pull
+
+
+@kernel
+def fine_step(radius: float) -> float:
+    """The step in pixels at which an object of this radius has its edges chosen and judged."""
+    return max(LEAST_STEP, FINE_STEP * radius)
+
+
+@kernel
+def probe(
+    pixels: Array,
+    octaves: Array,
+    edges: Array,
+    count: int,
+    pose: Array,
+    step: float,
+    reach: int,
+    out: Array,
+) -> None:
+    """Find the best edge within `reach` steps of each of the first `count` points.
+
+    OFFSET is the way to it in pixels, AGREEMENT how well it fits (0 to 1), and CHANCE how well
+    any place nearby does.
+    """
+    octave = octave_for(octaves, step)
+    xx, xy, x0 = np.float32(pose[0, 0]), np.float32(pose[0, 1]), np.float32(pose[0, 2])
+    yx, yy, y0 = np.float32(pose[1, 0]), np.float32(pose[1, 1]), np.float32(pose[1, 2])
+    zero = splat(0)
+    for at in range(0, count, WIDTH):
+        u, v = load(edges, X * EDGES + at), load(edges, Y * EDGES + at)
+        x, y = u * xx + v * xy + x0, u * yx + v * yy + y0
+        u, v = load(edges, NORMAL_X * EDGES + at), load(edges, NORMAL_Y * EDGES + at)
+        normal_x, normal_y = u * yy - v * yx, v * xx - u * xy
+        length = 1 / sqrt(normal_x * normal_x + normal_y * normal_y + 1e-12)
+        normal_x, normal_y = normal_x * length, normal_y * length
+        polarity = load(edges, POLARITY * EDGES + at)
+        side_x, side_y = normal_y * (0.5 * step), normal_x * (-0.5 * step)
+        last_b = last_g = last_r = skew_b = skew_g = skew_r = zero
+        earlier = previous = fit = best = offset = agreement = chance = zero
+        for index in range(2 * reach + 4):
+            along = np.float32((index - reach - 1.5) * step)
+            here_x, here_y = x + normal_x * along, y + normal_y * along
+            b0, g0, r0 = sample(pixels, octave, here_x + side_x, here_y + side_y)
+            b1, g1, r1 = sample(pixels, octave, here_x - side_x, here_y - side_y)
+            b, g, r = b0 + b1 - last_b, g0 + g1 - last_g, r0 + r1 - last_r
+            across_b, across_g, across_r = b0 - b1 + skew_b, g0 - g1 + skew_g, r0 - r1 + skew_r
+            last_b, last_g, last_r = b0 + b1, g0 + g1, r0 + r1
+            skew_b, skew_g, skew_r = b0 - b1, g0 - g1, r0 - r1
+            power = b * b + g * g + r * r
+            strength = sqrt(power)
+            if index >= 3:  # `previous` now has a neighbour on each side
+                shift = (strength - earlier) * 0.5 / (previous * 2 - earlier - strength + 1e-3)
+                shift += index - reach - 3
+                worth = fit * sqrt(previous) / (shift * shift * (2 / (reach + 0.5) ** 2) + 1)
+                worth = where(previous - maximum(earlier, strength) + 1e-3, worth, 0)
+                offset = where(worth - best, shift, offset)
+                agreement = where(worth - best, fit, agreement)
+                best, chance = maximum(best, worth), chance + fit
+            askew = across_b * across_b + across_g * across_g + across_r * across_r
+            noise = (last_b + last_g + last_r) * NOISE + FLOOR
+            fit = maximum(power - askew * 2, 0) / (power + askew + noise * noise)
+            fit *= minimum(maximum(polarity * (b + g + r) / (strength + 1e-3) + 1, 0), 1)
+            earlier, previous = previous, strength
+        margin = minimum(minimum(x, octaves[0, 1] - x), minimum(y, octaves[0, 2] - y))
+        inside = where(margin - 1, 1, 0)
+        store(out, X * EDGES + at, x)
+        store(out, Y * EDGES + at, y)
+        store(out, NORMAL_X * EDGES + at, normal_x)
+        store(out, NORMAL_Y * EDGES + at, normal_y)
+        store(out, OFFSET * EDGES + at, offset * step)
+        store(out, AGREEMENT * EDGES + at, agreement * inside)
+        store(out, CHANCE * EDGES + at, chance * inside * (1 / (2 * reach + 1)))
+        store(out, INSIDE * EDGES + at, inside)
+
+
+@inner
+def stretch_of(pose: Array) -> tuple[float, float]:
+    """How far a pose is from a similarity, along and across the frame's diagonals."""
+    cos, sin = (pose[0, 0] + pose[1, 1]) / 2, (pose[1, 0] - pose[0, 1]) / 2
+    plus, cross = (pose[0, 0] - pose[1, 1]) / 2, (pose[1, 0] + pose[0, 1]) / 2
+    size = cos * cos + sin * sin + 1e-9
+    return (plus * cos - cross * sin) / size, (plus * sin + cross * cos) / size
+
+
+@kernel
+def improve(
+    edges: Array, found: Array, count: int, pose: Array, tolerance: float, space: Array
+) -> float:
+    """Move `pose` onto the edges that a probe found, and return how well they then fit, 0 to 1.
+
+    A point counts for less the further it stays from its edge, in units of `tolerance` pixels.
+    `space` is float32 (PROBE_ROWS, EDGES) to work in.
+    """
+    radius = scale_of(pose)
+    for at in range(0, count, WIDTH):
+        x = (load(found, X * EDGES + at) - pose[0, 2]) * (1 / radius)
+        y = (load(found, Y * EDGES + at) - pose[1, 2]) * (1 / radius)
+        normal_x, normal_y = load(found, NORMAL_X * EDGES + at), load(found, NORMAL_Y * EDGES + at)
+        store(space, at, normal_x)
+        store(space, EDGES + at, normal_y)
+        store(space, 2 * EDGES + at, normal_x * x + normal_y * y)
+        store(space, 3 * EDGES + at, normal_y * x - normal_x * y)
+        store(space, 4 * EDGES + at, normal_x * x - normal_y * y)
+        store(space, 5 * EDGES + at, normal_x * y + normal_y * x)
+        store(space, 6 * EDGES + at, load(found, OFFSET * EDGES + at))
+    plus, cross = stretch_of(pose)
+    system, move = np.empty((6, 7)), np.zeros(6)
+    fit = 0.0
+    for attempt in range(3):
+        pull = splat(0)
+        looseness = 1 / (tolerance * (2.5 if attempt == 0 else 1.0))
+        for at in range(0, count, WIDTH):
+            miss = load(space, 6 * EDGES + at)
+            for term in range(6):
+                miss -= load(space, term * EDGES + at) * move[term]
+            miss *= looseness
+            weight = (
+                load(edges, WEIGHT * EDGES + at)
+                * load(found, AGREEMENT * EDGES + at)
+                / (miss * miss + 1)
+            )
+            store(space, 7 * EDGES + at, weight)
+            pull += weight
+        fit = total(pull)
+        if attempt == 2:
+            break
+        for row in range(6):
+            for column in range(row, 7):
+                product = splat(0)
+                for at in range(0, count, WIDTH):
+                    product += (
+                        load(space, row * EDGES + at)
+                        * load(space, column * EDGES + at)
+                        * load(space, 7 * EDGES + at)
+                    )
+                system[row, column] = total(product)
+            system[row, row] += 0.01 * fit + 0.1
+        for term, stretch in ((4, plus), (5, cross)):
+            system[term, term] += STIFFNESS * (fit + 1)
+            system[term, 6] -= STIFFNESS * (fit + 1) * stretch * radius
+        _solve(system, move)
+    xx, xy = 1 + (move[2] + move[4]) / radius, (move[5] - move[3]) / radius
+    yx, yy = (move[5] + move[3]) / radius, 1 + (move[2] - move[4]) / radius
+    for column in range(2):
+        top, bottom = pose[0, column], pose[1, column]
+        pose[0, column], pose[1, column] = xx * top + xy * bottom, yx * top + yy * bottom
+        pose[column, 2] += move[column]
+    most = 1e-6
+    for point in range(count):
+        most += edges[WEIGHT, point]
+    return fit / most
+
+
+@inner
+def _solve(system: Array, out: Array) -> None:
+    """Solve a positive definite system of which the upper triangle and the right side are given."""
+    size = len(out)
+    for pivot in range(size):
+        for row in range(pivot + 1, size):
+            factor = system[pivot, row] / system[pivot, pivot]
+            for column in range(row, size + 1):
+                system[row, column] -= factor * system[pivot, column]
+    for row in range(size - 1, -1, -1):
+        value = system[row, size]
+        for column in range(row + 1, size):
+            value -= system[row, column] * out[column]
+        out[row] = value / system[row, row]

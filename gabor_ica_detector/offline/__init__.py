@@ -1,0 +1,1 @@
+"""Running the detector over pictures, videos and bags as the node would, and writing results."""
