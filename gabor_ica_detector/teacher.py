@@ -168,8 +168,8 @@ def _fit(
         plugins = recipe_for(settings, base.arrays).plugins
     elif plugins.transform:
         some = library.views[:: 1 + len(library.views) // 500]
-        greys = [view.image.mean(axis=2, dtype=np.float32) / 255 for view in some]
-        plugins = replace(plugins, transform=plugins.transform.fit(greys, settings.seed))
+        pictures = (view.image / np.float32(255) for view in some)
+        plugins = replace(plugins, transform=plugins.transform.fit(pictures, settings.seed))
 
     def progress(step: str, share: float) -> None:
         report(step, 0.08 + 0.89 * share)

@@ -19,7 +19,8 @@ from gabor_ica_detector.methods.adaptive_sampling.sections import Signatures, se
 from gabor_ica_detector.methods.adaptive_sampling.star import StarReader, sample, star
 from gabor_ica_detector.methods.adaptive_sampling.support import patterns_of, supports
 from gabor_ica_detector.methods.coder import Coder
-from gabor_ica_detector.methods.levels import Levels, Responder
+from gabor_ica_detector.methods.levels import Levels
+from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.methods.two_step.areas import merge, select
 from gabor_ica_detector.methods.two_step.colours import BINS, ColourScan, histogram
 from gabor_ica_detector.methods.two_step.laterals import Laterals
@@ -35,8 +36,8 @@ LABELS = np.array([0, 0, 1, 2, 3, 4])
 
 
 def levels_of(plugin):
-    responder = Responder(ReadyTransform("tested", plugin, {}))
-    return Levels(responder, build_pyramid(FRAME), np.array([1.0, 2.0]), 0, Workers(2))
+    runner = TransformRunner(ReadyTransform("tested", plugin, {}))
+    return Levels(runner, build_pyramid(FRAME), np.array([1.0, 2.0]), 0, Workers(2))
 
 
 @pytest.mark.parametrize("combine", ["magnitude", "signed", "rectified"])
@@ -170,7 +171,7 @@ def test_selection_and_merging():
 @pytest.mark.parametrize("transform", [None, ReadyTransform("gabor", Gabor(), {})])
 def test_lateral_histograms_are_row_and_column_means(transform):
     search = Search.between(20, 50, 1)
-    laterals = Laterals(Responder(transform), build_pyramid(FRAME), search, 16, Workers(2))
+    laterals = Laterals(TransformRunner(transform), build_pyramid(FRAME), search, 16, Workers(2))
     levels = laterals.levels
     for level, (rows, columns) in enumerate(levels.shapes):
         for row, column in (8, 8), (rows - 9, columns - 9):

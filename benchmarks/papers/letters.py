@@ -15,7 +15,7 @@ import gabor_ica_detector as gid
 from gabor_ica_detector.formats.sources import read_pictures
 from gabor_ica_detector.kernels.pyramid import build_pyramid
 from gabor_ica_detector.methods.adaptive_sampling.star import sample
-from gabor_ica_detector.methods.levels import Responder
+from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyTransform
 from gabor_ica_detector.transforms.gabor import Gabor
@@ -26,7 +26,7 @@ FONT = Path(matplotlib.get_data_path()) / "fonts/ttf/STIXGeneral.ttf"  # a Times
 FONT_SIZE = 106  # capitals 70 pixels high, and small letters 50
 SYMBOLS = "&@%§£"
 TOOL_LENGTH = 110
-RESPONDER = Responder(ReadyTransform("gabor", Gabor(sigma=2.6), {}))
+RESPONDER = TransformRunner(ReadyTransform("gabor", Gabor(sigma=2.6), {}))
 
 
 def objects(data: Path) -> list[gid.Picture]:

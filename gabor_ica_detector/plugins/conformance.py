@@ -16,6 +16,7 @@ import numpy as np
 from gabor_ica_detector.model.errors import PluginError
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor, ReadyTransform
+from gabor_ica_detector.plugins.protocols import CustomTransform, LinearTransform
 from gabor_ica_detector.plugins.registry import Plugin, discover, flaw_of
 
 __all__ = ["CompressorConformance", "TransformConformance"]
@@ -78,16 +79,39 @@ class TransformConformance(_Conformance):
 
     def test_takes_any_size_and_flat_pictures(self) -> None:
         fitted = self._fitted()
-        for shape in (16, 16), (17, 131), (97, 16):
-            for picture in _picture(0, shape), np.zeros(shape), np.ones(shape):
-                assert _responses(fitted, picture).shape == (*shape, fitted.channels)
+        for rows, columns in (16, 16), (17, 131), (97, 16):
+            shape = rows * fitted.stride, columns * fitted.stride
+            for picture in _picture(0, shape), np.zeros((*shape, 3)), np.ones((*shape, 3)):
+                assert _responses(fitted, picture).shape == (rows, columns, fitted.channels)
 
     def test_moves_with_the_picture(self) -> None:
-        fitted, picture = self._fitted(), _picture(0, (128, 128))
-        moved = _responses(fitted, np.roll(picture, (3, 5), (0, 1)))[43:83, 45:85]
-        still = _responses(fitted, picture)[40:80, 40:80]
+        fitted = self._fitted()
+        stride = fitted.stride
+        rim = max(40, fitted.reach) // stride + 6  # outputs, which the roll's seam does not reach
+        picture = _picture(0, ((2 * rim + 8) * stride,) * 2)
+        moved = _responses(fitted, np.roll(picture, (3 * stride, 5 * stride), (0, 1)))
+        still = _responses(fitted, picture)[rim:-rim, rim:-rim]
         np.testing.assert_allclose(
-            moved, still, atol=1e-3 * abs(still).max(), err_msg="it depends on the position"
+            moved[rim + 3 : 3 - rim, rim + 5 : 5 - rim],
+            still,
+            atol=1e-3 * abs(still).max(),
+            err_msg="it depends on the position",
+        )
+
+    def test_looks_no_further_than_it_declares(self) -> None:
+        if isinstance(self.plugin, LinearTransform | CustomTransform):
+            return  # Their reach is measured.
+        fitted = self._fitted()
+        stride = fitted.stride
+        rim = -(-fitted.reach // stride)
+        picture = _picture(0, ((2 * rim + 32) * stride,) * 2)
+        crop = picture[8 * stride : -8 * stride, 8 * stride : -8 * stride]
+        whole = fitted.apply(picture)[rim + 8 : rim + 24, rim + 8 : rim + 24]
+        np.testing.assert_allclose(
+            fitted.apply(crop)[rim : rim + 16, rim : rim + 16],
+            whole,
+            atol=1e-2 * abs(whole).max(),
+            err_msg=f"it looks further than reach={fitted.reach}",
         )
 
     def _fitted(self, seed: int = 0) -> ReadyTransform:
@@ -95,7 +119,7 @@ class TransformConformance(_Conformance):
         return ReadyTransform(self._name, self.plugin, {}).fit(pictures, seed)
 
     def _result(self, fitted: ReadyTransform, seed: int = 0) -> Array:
-        return _responses(fitted, _picture(seed, (48, 64)))
+        return _responses(fitted, _picture(seed, (48 * fitted.stride, 64 * fitted.stride)))
 
 
 class CompressorConformance(_Conformance):
@@ -134,7 +158,7 @@ class CompressorConformance(_Conformance):
 
 
 def _picture(seed: int, shape: tuple[int, int]) -> Array:
-    return cv2.blur(np.random.default_rng(seed).random(shape, np.float32), (2, 2))
+    return cv2.blur(np.random.default_rng(seed).random((*shape, 3), np.float32), (2, 2))
 
 
 def _samples(seed: int) -> Array:
@@ -147,4 +171,4 @@ def _responses(transform: ReadyTransform, picture: Array) -> Array:
         return transform.apply(picture)
     # How a bank's responses combine is the product's work, so their linear part is enough here.
     parts = transform.bank.filters.real + transform.bank.filters.imag
-    return np.dstack([cv2.filter2D(picture, -1, part) for part in parts])
+    return np.dstack([cv2.filter2D(picture.mean(axis=2), -1, part) for part in parts])

@@ -16,10 +16,12 @@ import numpy as np
 
 from gabor_ica_detector.model.errors import PluginError, SettingError
 from gabor_ica_detector.model.types import Array, Arrays
-from gabor_ica_detector.plugins.protocols import AffineMap, FilterBank
+from gabor_ica_detector.plugins.protocols import AffineMap, FeatureExtractor, FilterBank
 
-MOST_CHANNELS = 64
-LARGEST_FILTER = 65
+MOST_FILTERS, LARGEST_FILTER = 64, 65  # of a bank; the side in pixels
+MOST_CHANNELS = 512
+LONGEST_REACH, LONGEST_STRIDE = 256, 32  # pixels
+SMALLEST_PICTURE = 16  # pixels each way that a transform is given
 _COMBINATIONS = typing.get_args(typing.get_type_hints(FilterBank)["combine"])
 _CALLERS = ("gabor_ica_detector", "importlib", "importlib_metadata", "pluggy")
 
@@ -88,7 +90,7 @@ def checked_bank(bank: Any) -> FilterBank:
         checked_array(part, ("channels", side, side), "filters")
     if side % 2 == 0 or side > LARGEST_FILTER:
         raise _BreachError(f"filters of side {side}, not an odd one up to {LARGEST_FILTER}")
-    check_count(len(filters), MOST_CHANNELS, "channels")
+    check_count(len(filters), MOST_FILTERS, "channels")
     if not filters.any():
         raise _BreachError("filters that are all zero")
     if bank.combine not in _COMBINATIONS:
@@ -96,6 +98,17 @@ def checked_bank(bank: Any) -> FilterBank:
     if bank.combine != "magnitude" and filters.imag.any():
         raise _BreachError(f"complex filters with combine={bank.combine!r}, not 'magnitude'")
     return FilterBank(filters * 1.0, bank.combine)
+
+
+def checked_extractor(extractor: Any) -> FeatureExtractor:
+    """Return an extractor whose reach and stride are whole numbers within the limits."""
+    if not isinstance(extractor, FeatureExtractor):
+        raise _BreachError(f"a {type(extractor).__name__}, not a FeatureExtractor")
+    for name, low, high in ("reach", 0, LONGEST_REACH), ("stride", 1, LONGEST_STRIDE):
+        value = getattr(extractor, name)
+        if not (isinstance(value, int | np.integer) and low <= value <= high):
+            raise _BreachError(f"{name}={value!r}, not a whole number from {low} to {high}")
+    return FeatureExtractor(extractor.run, int(extractor.reach), int(extractor.stride))
 
 
 def checked_map(affine: Any, features: int | str) -> AffineMap:

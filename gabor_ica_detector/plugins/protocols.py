@@ -6,6 +6,7 @@ dict of arrays, which is saved in the library and handed back to the other metho
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
@@ -23,6 +24,21 @@ class FilterBank:
     """(channels, side, side) with an odd side. Complex filters are pairs, and need `magnitude`."""
     combine: Literal["magnitude", "signed", "rectified"] = "magnitude"
     """What is kept of a response r: abs(r), r itself, or max(r, 0)."""
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureExtractor:
+    """A function of a picture, with how far it looks and how coarse its output is."""
+
+    run: Callable[[Array], Array]
+    """Maps a picture to (height / stride, width / stride, channels). Threads share it.
+
+    The picture is as for `CustomTransform.apply`, and its sides are multiples of `stride`.
+    """
+    reach: int
+    """Pixels beyond its own block of the picture, on each side, that an output depends on."""
+    stride: int = 1
+    """An output stands for a block of this many pixels each way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +61,29 @@ class LinearTransform(Protocol):
 
 @runtime_checkable
 class CustomTransform(Protocol):
-    """A transform that does its own work."""
+    """A transform that does its own work at every pixel. Its reach is measured."""
 
     def apply(self, state: Arrays, grey: Array) -> Array:
-        """Map float32 (height, width), from 0 to 1, to (height, width, channels)."""
+        """Map float32 (height, width), from 0 to 1, to (height, width, channels).
+
+        If the class sets `wants_colour = True`, the picture is BGR: (height, width, 3).
+        """
+
+
+@runtime_checkable
+class ExtractorTransform(Protocol):
+    """A transform that is costly to set up, looks far, or has a stride, such as a network."""
+
+    def extractor(self, state: Arrays) -> FeatureExtractor:
+        """Build the function. This is called once for each time that a library is loaded."""
 
 
 @runtime_checkable
 class FittedTransform(Protocol):
-    """What a transform of either kind adds if it learns. Without it, its state is empty."""
+    """What a transform of any kind adds if it learns. Without it, its state is empty."""
 
     def fit(self, pictures: list[Array], seed: int) -> Arrays:
-        """Learn from the taught views, each float32 (height, width), from 0 to 1."""
+        """Learn from the taught views, each a picture as `CustomTransform.apply` takes it."""
 
 
 class _Fitted(Protocol):
@@ -80,5 +107,5 @@ class CustomCompressor(_Fitted, Protocol):
         """Map float32 (count, features) to (count, components)."""
 
 
-Transform = LinearTransform | CustomTransform
+Transform = LinearTransform | CustomTransform | ExtractorTransform
 Compressor = LinearCompressor | CustomCompressor

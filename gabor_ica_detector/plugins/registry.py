@@ -13,14 +13,19 @@ from gabor_ica_detector.model.errors import PluginError, SettingError
 from gabor_ica_detector.model.options import describe, unknown
 from gabor_ica_detector.plugins import hooks
 from gabor_ica_detector.plugins.contract import summary
-from gabor_ica_detector.plugins.protocols import INTERFACE_VERSION, Compressor, Transform
+from gabor_ica_detector.plugins.protocols import (
+    INTERFACE_VERSION,
+    Compressor,
+    LinearTransform,
+    Transform,
+)
 
 OWN_PACKAGE = "gabor-ica-detector"
 METHOD_NAMES = ("cascade", "adaptive-sampling", "two-step")
 """An option is set as `<name>.<option>`, so methods and plugins of both kinds share one set."""
 
 _NEEDS: dict[str, tuple[Any, str]] = {
-    "transform": (Transform, "`bank` or `apply`"),
+    "transform": (Transform, "`bank` or `apply`, or `extractor`"),
     "compressor": (Compressor, "`fit`, and `affine` or `apply`"),
 }
 
@@ -131,6 +136,8 @@ def flaw_of(plugin: Plugin) -> str:
     protocol, methods = _NEEDS[plugin.kind]
     if not (isinstance(plugin.factory, type) and issubclass(plugin.factory, protocol)):
         return f"must be a class with {methods}"
+    if issubclass(plugin.factory, LinearTransform) and hasattr(plugin.factory, "wants_colour"):
+        return "has a `bank`, which filters grey, and so cannot set `wants_colour`"
     if any(isinstance(value, Field) for value in vars(plugin.factory).values()):
         return "has options, and so needs @dataclass(frozen=True)"
     try:

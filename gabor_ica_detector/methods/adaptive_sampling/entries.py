@@ -17,7 +17,7 @@ from gabor_ica_detector.methods.adaptive_sampling.support import (
     patterns_of,
     witnesses_of,
 )
-from gabor_ica_detector.methods.levels import Responder
+from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
@@ -65,13 +65,13 @@ def spacings_of(options: SamplingOptions) -> Array:
 
 
 def draw_entries(
-    library: LibraryContents, options: SamplingOptions, responder: Responder, workers: Workers
+    library: LibraryContents, options: SamplingOptions, runner: TransformRunner, workers: Workers
 ) -> Entries:
     """Transform and sample every view."""
     limit, spacings = library.settings.max_angle, spacings_of(options)
     angles = np.radians(np.unique(np.clip(options.angles, -limit, limit)))
     poses = [(length, angle) for length in lengths_of(options) for angle in angles]
-    features = (1 + 8 * options.rings) * responder.channels
+    features = (1 + 8 * options.rings) * runner.channels
     shape = len(library.views), len(poses), len(spacings), features
     if math.prod(shape) > MOST_NUMBERS:
         raise SettingError(
@@ -80,7 +80,7 @@ def draw_entries(
         )
     vectors, boxes = np.zeros(shape, np.float32), np.empty((*shape[:2], 4))
     points = np.empty((*shape[:2], WITNESSES, 2), np.int16)
-    witnessed = np.zeros((*shape[:2], WITNESSES, responder.channels), np.float32)
+    witnessed = np.zeros((*shape[:2], WITNESSES, runner.channels), np.float32)
 
     shades = _shades(library)
 
@@ -97,9 +97,9 @@ def draw_entries(
             reach = max(options.rings * spacings[-1], int(abs(points[at]).max()))
             side, (x, y) = 2 * reach + 1, points[at].T + reach
             warp = similarity(1, 0, rim, rim) @ warp @ similarity(1, 0, -side / 2, -side / 2)
-            responses = np.empty((side, side, responder.channels), np.float32)
+            responses = np.empty((side, side, runner.channels), np.float32)
             for pyramid in pyramids:
-                responder.fill(pyramid, warp[:2], 0, side, responses)
+                runner.fill(pyramid, warp[:2], 0, side, responses)
                 vectors[at] += sample(responses, options.rings, spacings) / len(pyramids)
                 witnessed[at] += responses[y, x] / len(pyramids)
 

@@ -12,9 +12,9 @@ from gabor_ica_detector.methods.adaptive_sampling.optimiser import Optimiser
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
 from gabor_ica_detector.methods.adaptive_sampling.search import Scanner
 from gabor_ica_detector.methods.adaptive_sampling.sections import Signatures
-from gabor_ica_detector.methods.levels import Responder
 from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.methods.ranking import STRAIN
+from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.library import nest
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array, Arrays
@@ -25,13 +25,13 @@ SELDOM = 0.01  # the share of background that comes within a signature's `chance
 SAMPLES = 3000  # of the entries, and of background, that a compressor is fitted to
 
 
-def fit_sections(context: FitContext, options: SamplingOptions, responder: Responder) -> Arrays:
+def fit_sections(context: FitContext, options: SamplingOptions, runner: TransformRunner) -> Arrays:
     """Return the catalogue, both sets of signatures and the compressor's state."""
     seed, spacings = context.library.settings.seed, spacings_of(options)
     rng = np.random.default_rng([seed, 20])
     context.progress("sampling the views", 0.0)
-    entries = draw_entries(context.library, options, responder, context.workers)
-    codes, background = entries.vectors, _background(context, options, responder)
+    entries = draw_entries(context.library, options, runner, context.workers)
+    codes, background = entries.vectors, _background(context, options, runner)
     arrays: Arrays = {}
     if compressor := context.plugins.compressor:
         pools = [part.reshape(-1, part.shape[2]) for part in (codes, background)]
@@ -57,9 +57,9 @@ def fit_sections(context: FitContext, options: SamplingOptions, responder: Respo
     return arrays | nest("catalogue", entries.catalogue._asdict())
 
 
-def _background(context: FitContext, options: SamplingOptions, responder: Responder) -> Array:
+def _background(context: FitContext, options: SamplingOptions, runner: TransformRunner) -> Array:
     """(places, spacings, features) at random places of composed scenes, and last of a blank."""
-    scanner, spacings = Scanner(options, responder, None), spacings_of(options)
+    scanner, spacings = Scanner(options, runner, None), spacings_of(options)
     reach, layout = options.rings * spacings[-1], Layout()
 
     def read(frame: Array, rng: np.random.Generator, count: int) -> Array:

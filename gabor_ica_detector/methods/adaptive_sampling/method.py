@@ -14,9 +14,9 @@ from gabor_ica_detector.methods.adaptive_sampling.support import WITNESSES
 from gabor_ica_detector.methods.adaptive_sampling.visualisation import star_sheet
 from gabor_ica_detector.methods.cascade.visualisation import filters
 from gabor_ica_detector.methods.coder import Coder
-from gabor_ica_detector.methods.levels import Responder
 from gabor_ica_detector.methods.protocol import Finder, FitContext, Plugins
 from gabor_ica_detector.methods.ranking import RankedFinder, calibrate
+from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.library import LibraryContents, section
 from gabor_ica_detector.model.types import Array, Arrays
 
@@ -35,7 +35,7 @@ class AdaptiveSampling(SamplingOptions):
 
     def fit(self, context: FitContext) -> Arrays:
         """See `Method`."""
-        arrays = fit_sections(context, self, Responder(context.plugins.transform))
+        arrays = fit_sections(context, self, TransformRunner(context.plugins.transform))
         return arrays | {"weights": calibrate(context, self.search(arrays, context.plugins), 0.5)}
 
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:
@@ -53,8 +53,8 @@ class AdaptiveSampling(SamplingOptions):
 
     def search(self, arrays: Arrays, plugins: Plugins) -> StarSearch:
         """Make the search from fitted arrays."""
-        responder = Responder(plugins.transform)
-        width = features = (1 + 8 * self.rings) * responder.channels
+        runner = TransformRunner(plugins.transform)
+        width = features = (1 + 8 * self.rings) * runner.channels
         coder = None
         if plugins.compressor:
             coder = Coder(plugins.compressor, section(arrays, "compressor"), features)
@@ -66,7 +66,7 @@ class AdaptiveSampling(SamplingOptions):
         )
         count = len(entries.spacings)
         shapes = catalogue.points.shape, catalogue.patterns.shape, prototypes.codes.shape[1:]
-        wanted = (count, WITNESSES, 2), (count, WITNESSES, responder.channels), (width,)
+        wanted = (count, WITNESSES, 2), (count, WITNESSES, runner.channels), (width,)
         if shapes != wanted or entries.codes.shape != (count, width):
             raise ValueError(f"its entries are not the {width} numbers that its plugins give")
-        return StarSearch(Scanner(self, responder, coder), catalogue, entries, prototypes)
+        return StarSearch(Scanner(self, runner, coder), catalogue, entries, prototypes)

@@ -13,8 +13,9 @@ from gabor_ica_detector.methods.adaptive_sampling.sections import Section, Signa
 from gabor_ica_detector.methods.adaptive_sampling.star import StarReader
 from gabor_ica_detector.methods.adaptive_sampling.support import supports
 from gabor_ica_detector.methods.coder import Coder
-from gabor_ica_detector.methods.levels import Levels, Responder, steps_for
+from gabor_ica_detector.methods.levels import Levels, steps_for
 from gabor_ica_detector.methods.ranking import Candidates
+from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.search import TOLERANCE, Search
 from gabor_ica_detector.model.types import Array
 
@@ -27,13 +28,15 @@ CLIMBS = 2  # pixels that a candidate may move
 class Scanner:
     """Turns frames into readers of stars."""
 
-    def __init__(self, options: SamplingOptions, responder: Responder, coder: Coder | None) -> None:
-        self.options, self._responder, self._coder = options, responder, coder
+    def __init__(
+        self, options: SamplingOptions, runner: TransformRunner, coder: Coder | None
+    ) -> None:
+        self.options, self._runner, self._coder = options, runner, coder
 
     def __call__(self, frame: Array, search: Search, workers: Workers) -> StarReader:
         """Transform the frame at each octave, which the stored scales then span."""
         steps = steps_for(search, self.options.size, 2, 2 ** (1 - 0.5 / self.options.scales))
-        levels = Levels(self._responder, build_pyramid(frame), steps, 0, workers)
+        levels = Levels(self._runner, build_pyramid(frame), steps, 0, workers)
         return StarReader(levels, self.options.rings, self._coder)
 
 

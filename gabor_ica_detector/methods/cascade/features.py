@@ -12,37 +12,31 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.kernels.affine import UNBOUNDED
 from gabor_ica_detector.kernels.compilation import inner, kernel
-from gabor_ica_detector.kernels.filters import with_common_gain
-from gabor_ica_detector.kernels.pyramid import Pyramid, cut, octave_for, sample, scale_of
+from gabor_ica_detector.kernels.filters import KernelBank, correlate_cells
+from gabor_ica_detector.kernels.pyramid import Pyramid, octave_for, sample, scale_of
 from gabor_ica_detector.kernels.simd import WIDTH, load, maximum, peek, splat, sqrt, store, total
+from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyTransform
 
 CELL = 4
 COLOURS = 8
 BAND = 16  # rows of cells that are cut and filtered together, within the cache
-CUSTOM_MARGIN = 4
 # Where in a cell the filters are read: a turned grid, which meets every row and column once.
 TAPS_X, TAPS_Y = (1, 3, 0, 2), (0, 1, 2, 3)
 DARK = 48  # added to a pixel's sum, so that the noise of shadows has no colour
 FLAT = np.float32(0.012)  # the contrast below which responses are no longer amplified
+NO_FILTERS = KernelBank(np.zeros((0, 1, 1, 2), np.float32), False, 0.0)
 
 
 class Cells:
     """Computes cells for one transform."""
 
     def __init__(self, transform: ReadyTransform) -> None:
-        self._transform = transform
-        bank, channels = transform.bank, transform.channels
-        filters = np.zeros((0, 1, 1)) if bank is None else with_common_gain(bank.filters)
-        self._filters = np.stack([filters.real, filters.imag], -1).astype(np.float32, order="C")
-        self._magnitude = bank is not None and bank.combine == "magnitude"
-        self._least = 0.0 if bank is not None and bank.combine == "rectified" else UNBOUNDED
-        self._responses = channels
-        self.channels = COLOURS + channels
-        self.depth = self.channels + -channels % WIDTH
+        self._runner = TransformRunner(transform)
+        self.channels = COLOURS + transform.channels
+        self.depth = self.channels + -transform.channels % WIDTH
 
     def __call__(self, pyramid: Pyramid, warps: Array, rows: int, columns: int, rim: int) -> Array:
         """Return the cells of each 2x3 patch-to-frame warp, inside `rim` empty cells.
@@ -50,23 +44,13 @@ class Cells:
         The shape is (warps, rows + 2 rim, columns + 2 rim, depth).
         """
         out = np.zeros((len(warps), rows + 2 * rim, columns + 2 * rim, self.depth), np.float32)
-        options = self._filters, self._magnitude, self._least
-        if self._transform.bank is None:
-            for warp, cells in zip(warps, out, strict=True):
-                self._pool_custom(pyramid, warp, cells[rim : rim + rows, rim : rim + columns])
-        _fill(*pyramid, warps, *options, self._responses, rim, out)
+        bank = self._runner.bank  # run by `_fill`, while the patch is still in the cache
+        if bank is None:
+            inside = out[:, rim : rim + rows, rim : rim + columns, COLOURS : self.channels]
+            for warp, responses in zip(warps, inside, strict=True):
+                responses[:] = self._runner.pooled(pyramid, warp, rows, columns, CELL)
+        _fill(*pyramid, warps, *(bank or NO_FILTERS), self._runner.channels, rim, out)
         return out
-
-    def _pool_custom(self, pyramid: Pyramid, warp: Array, cells: Array) -> None:
-        rows, columns = cells.shape[:2]
-        margin = CUSTOM_MARGIN
-        width = CELL * columns + 2 * margin
-        patch = np.empty((3, CELL * rows + 2 * margin, width + -width % WIDTH), np.float32)
-        cut(*pyramid, warp, -margin, -margin, patch)
-        responses = self._transform.apply(patch.mean(axis=0) / 255)
-        inside = responses[margin : margin + CELL * rows, margin : margin + CELL * columns]
-        pooled = inside.reshape(rows, CELL, columns, CELL, -1).mean(axis=(1, 3))
-        cells[..., COLOURS : self.channels] = pooled
 
 
 @kernel
@@ -76,7 +60,7 @@ def _fill(
     warps: Array,
     filters: Array,
     magnitude: bool,
-    least: float,
+    floor: float,
     channels: int,
     rim: int,
     out: Array,
@@ -113,7 +97,7 @@ def _fill(
             _cut(pixels, octaves, warps[index], CELL * top, corners, area, grey, quarters)
             for at in range(0, count * stride - extra, WIDTH):
                 _colours(quarters, around, at, eight)
-                _respond(grey, windows, at, filters, magnitude, least, eight)
+                correlate_cells(grey, windows, at, filters, magnitude, floor, COLOURS, eight)
                 for lane in range(WIDTH):
                     if column < columns and row < count:
                         y, x = np.uintp(rim + top + row), np.uintp(rim + column)
@@ -186,40 +170,6 @@ def _colours(quarters: Array, around: Array, at: int, out: Array) -> None:
 @inner
 def _size(value: Any) -> Any:
     return maximum(value, 0 - value)
-
-
-@inner
-def _respond(
-    grey: Array, windows: Array, at: int, filters: Array, magnitude: bool, least: float, out: Array
-) -> None:
-    """Set eight cells' responses to each filter: the mean of four taps."""
-    entries = len(windows)
-    for channel in range(len(filters)):
-        real0 = real1 = real2 = real3 = splat(0)
-        imaginary0 = imaginary1 = imaginary2 = imaginary3 = splat(0)
-        for entry in range(entries):
-            real = peek(filters, 2 * (channel * entries + entry))
-            imaginary = peek(filters, 2 * (channel * entries + entry) + 1)
-            value = load(grey, at + peek(windows, 4 * entry))
-            real0, imaginary0 = real0 + value * real, imaginary0 + value * imaginary
-            value = load(grey, at + peek(windows, 4 * entry + 1))
-            real1, imaginary1 = real1 + value * real, imaginary1 + value * imaginary
-            value = load(grey, at + peek(windows, 4 * entry + 2))
-            real2, imaginary2 = real2 + value * real, imaginary2 + value * imaginary
-            value = load(grey, at + peek(windows, 4 * entry + 3))
-            real3, imaginary3 = real3 + value * real, imaginary3 + value * imaginary
-        pooled = (
-            _combined(real0, imaginary0, magnitude, least)
-            + _combined(real1, imaginary1, magnitude, least)
-            + _combined(real2, imaginary2, magnitude, least)
-            + _combined(real3, imaginary3, magnitude, least)
-        )
-        store(out, (COLOURS + channel) * WIDTH, pooled * 0.25)
-
-
-@inner
-def _combined(real: Any, imaginary: Any, magnitude: bool, least: float) -> Any:
-    return sqrt(real * real + imaginary * imaginary) if magnitude else maximum(real, least)
 
 
 @kernel

@@ -9,7 +9,8 @@ import numpy as np
 from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.kernels.threads import Workers
-from gabor_ica_detector.methods.levels import Levels, Responder, steps_for
+from gabor_ica_detector.methods.levels import Levels, steps_for
+from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 
@@ -24,12 +25,12 @@ class Laterals:
     """
 
     def __init__(
-        self, responder: Responder, pyramid: Pyramid, search: Search, side: int, workers: Workers
+        self, runner: TransformRunner, pyramid: Pyramid, search: Search, side: int, workers: Workers
     ) -> None:
         ratio = 2 ** (1 / PER_OCTAVE)
         steps = steps_for(search, side, ratio, ratio) * math.sqrt(ratio)
-        self.levels = levels = Levels(responder, pyramid, steps, (side + 1) // 2, workers)
-        self._side, self._channels = side, responder.channels
+        self.levels = levels = Levels(runner, pyramid, steps, (side + 1) // 2, workers)
+        self._side, self._channels = side, runner.channels
         self.sums = np.empty((2, *levels.responses.shape), np.float32)
         workers.map(self._sum, range(len(steps)))
         span = np.arange(side)

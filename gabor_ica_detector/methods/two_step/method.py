@@ -9,9 +9,9 @@ import numpy as np
 
 from gabor_ica_detector.learning.perceptron import Perceptron
 from gabor_ica_detector.methods.coder import Coder
-from gabor_ica_detector.methods.levels import Responder
 from gabor_ica_detector.methods.protocol import Finder, FitContext, Plugins
 from gabor_ica_detector.methods.ranking import RankedFinder, calibrate
+from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.methods.two_step import visualisation
 from gabor_ica_detector.methods.two_step.colour_fitting import fit_colours
 from gabor_ica_detector.methods.two_step.colours import BINS, ColourScan
@@ -64,7 +64,7 @@ class TwoStep(TwoStepOptions):
         coder = Coder(plugins.compressor, section(arrays, "colours"), BINS)
         models = np.array(arrays["models"], np.float32).reshape(len(arrays["models"]), coder.width)
         return CoarseStep(
-            self, Responder(plugins.transform), ColourScan(coder, self.smoothing), models
+            self, TransformRunner(plugins.transform), ColourScan(coder, self.smoothing), models
         )
 
     def search(self, arrays: Arrays, plugins: Plugins) -> TwoStepSearch:

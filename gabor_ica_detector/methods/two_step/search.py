@@ -10,8 +10,8 @@ import numpy as np
 from gabor_ica_detector.kernels.pyramid import Pyramid, build_pyramid
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods.coder import Coder
-from gabor_ica_detector.methods.levels import Responder
 from gabor_ica_detector.methods.ranking import Candidates
+from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.methods.two_step.areas import merge, select, smallest
 from gabor_ica_detector.methods.two_step.colours import ColourScan, Windows
 from gabor_ica_detector.methods.two_step.filling import Filling
@@ -49,9 +49,9 @@ class CoarseStep:
     """Finds the windows in which each object may lie."""
 
     def __init__(
-        self, options: TwoStepOptions, responder: Responder, colours: ColourScan, models: Array
+        self, options: TwoStepOptions, runner: TransformRunner, colours: ColourScan, models: Array
     ) -> None:
-        self._options, self._responder = options, responder
+        self._options, self._runner = options, runner
         self._colours, self.models = colours, models
 
     def scan(self, pyramid: Pyramid, search: Search, octaves: int) -> list[Windows]:
@@ -60,7 +60,7 @@ class CoarseStep:
 
     def prepare(self, pyramid: Pyramid, search: Search, workers: Workers) -> Prepared:
         """Do the work that all objects share."""
-        laterals = Laterals(self._responder, pyramid, search, self._options.side, workers)
+        laterals = Laterals(self._runner, pyramid, search, self._options.side, workers)
         scans = self.scan(pyramid, search, math.ceil(len(laterals.levels.steps) / PER_OCTAVE))
         return Prepared(laterals, scans, [scan.distances(self.models) for scan in scans])
 
