@@ -4,14 +4,16 @@ import dataclasses
 import json
 import pickle
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
 import pytest
 from labelled import small_library
 
-from gabor_ica_detector.formats import library as library_file
+from gabor_ica_detector.formats import library as library_format
 from gabor_ica_detector.formats.library import Library
+from gabor_ica_detector.formats.library_file import LibraryChangedError, LibraryFile
 from gabor_ica_detector.model.errors import LibraryError
 
 
@@ -83,7 +85,7 @@ def test_views_that_no_detector_could_use_are_refused(path, change, cause):
 
 
 def test_a_large_library_outlives_the_replacing_of_its_file(path, monkeypatch):
-    monkeypatch.setattr(library_file, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(library_format, "_IN_MEMORY_BYTES", 0)
     loaded = Library.load(path)
     dataclasses.replace(loaded, views=loaded.views[1:]).save(path)
     assert np.array_equal(loaded.views[0].image, small_library().views[0].image)
@@ -110,7 +112,7 @@ def test_a_newer_format_says_to_upgrade(path):
 
 
 def test_the_size_limit_holds_both_ways(path, monkeypatch):
-    monkeypatch.setattr(library_file, "MAX_LIBRARY_BYTES", 1000)
+    monkeypatch.setattr(library_format, "MAX_LIBRARY_BYTES", 1000)
     for action in (Library.load, small_library().save):
         with pytest.raises(LibraryError, match="limit"):
             action(path)
@@ -135,3 +137,38 @@ def test_saving_keeps_links_permissions_and_the_previous_file(path):
     assert link.is_symlink() and Library.load(path).revision == 9
     assert previous.read_bytes() == before
     assert {file.stat().st_mode & 0o777 for file in (path, previous)} == {0o600}
+
+
+def revised(revision):
+    return dataclasses.replace(small_library(), revision=revision)
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_save_over_somebody_elses_work_is_refused(path, exists):
+    if not exists:
+        path.unlink()
+    mine, theirs = LibraryFile(path), LibraryFile(path)
+    theirs.save(revised(4))
+    theirs.save(revised(5))
+    with pytest.raises(LibraryChangedError, match=r"parts\.gica has been changed"):
+        mine.save(revised(6))
+    kept = [mine.save_beside(revised(revision)) for revision in (6, 7)]
+    assert [Library.load(file).revision for file in (path, *kept)] == [5, 6, 7]
+    assert Library.load(mine.save(revised(8), force=True)).revision == 5
+
+
+def test_a_file_that_was_only_copied_back_or_removed_is_saved_to(path):
+    file = LibraryFile(path)
+    small_library().save(path)
+    file.save(revised(4))
+    path.unlink()
+    file.save(revised(5))
+    assert Library.load(path).revision == 5
+
+
+def test_of_saves_at_the_same_moment_one_succeeds(path):
+    files = [LibraryFile(path) for _ in range(8)]
+    with ThreadPoolExecutor(len(files)) as pool:
+        saves = [pool.submit(file.save, revised(10 + n)) for n, file in enumerate(files)]
+    [winner] = [n for n, save in enumerate(saves) if save.exception() is None]
+    assert Library.load(path).revision == 10 + winner
