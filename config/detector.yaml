@@ -36,6 +36,8 @@
     threads: 1
     # What decodes raw images
     decoder: builtin
+    # Bits that 16-bit images use, as 12; 0: estimated
+    bit_depth: 0
     # Most frames to search a second, by their stamps; 0: all
     max_rate: 0.0
     # Publish boxes that turn with the object

@@ -137,6 +137,6 @@ def malformed(bgr):
         (spoiled(width=60000, height=60000, step=180000), "limit"),
         (compressed(jpeg[: len(jpeg) // 2], "jpeg"), "damaged"),
         (compressed(png[:200] + b"?" + png[201:], "png"), "damaged"),
-        (compressed(b"", ""), "neither"),
+        (compressed(b"", ""), "not a picture in JPEG, PNG"),
         (compressed(huge, "jpeg"), "limit"),
     ]

@@ -92,8 +92,7 @@ def harmless(error, folder, most_bytes=50e6):
 def test_pictures(tmp_path, suffix, data):
     content = cv2.imencode(suffix, PIXELS[:16, :16])[1].tobytes()
     (path := tmp_path / f"picture{suffix}").write_bytes(damaged_bytes(data, content))
-    # A JPEG whose header claims more pixels, within the limit, is filled with grey.
-    with harmless(InputError, tmp_path, most_bytes=1.2e9):
+    with harmless(InputError, tmp_path, most_bytes=5e6):
         pixels = read_image(path)
         assert (pixels.dtype, pixels.shape[2]) == (np.uint8, 3)
 

@@ -80,3 +80,32 @@ def test_listing_counts_as_people_do_and_skips_litter(tmp_path):
     assert [path.name for path in image_paths(tmp_path)] == ["2.jpeg", "10.JPG", "b.HEIC"]
     with pytest.raises(InputError, match="HEIC is not a picture in JPEG, PNG"):
         read_image(tmp_path / "b.HEIC")
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_hot_pixel_does_not_darken_a_picture(tmp_path, channels):
+    expected = np.dstack([PIXELS[..., 0]] * 3) if channels == 1 else PIXELS.copy()
+    deep = expected[..., :channels].astype(np.uint16) << 2
+    deep[20, 30], expected[20, 30] = 40000, 255
+    cv2.imwrite(str(path := tmp_path / "hot.png"), deep)
+    assert np.array_equal(read_image(path), expected)
+
+
+def test_a_stated_depth_holds_unless_the_file_states_its_own(tmp_path):
+    deep = np.full((4, 4), 800, ">u2")
+    cv2.imwrite(str(tmp_path / "dim.png"), deep.astype(np.uint16))
+    (tmp_path / "dim.pgm").write_bytes(b"P5 4 4 4095\n" + deep.tobytes())
+    for name in ("dim.png", "dim.pgm"):
+        assert read_image(tmp_path / name, bit_depth=12)[0, 0, 0] == 50
+
+
+def test_a_jpeg_too_short_for_the_size_that_it_claims_is_refused(tmp_path):
+    content = cv2.imencode(".jpg", PIXELS)[1].tobytes()
+    at = content.index(b"\xff\xc0") + 5
+    (tmp_path / "a.jpg").write_bytes(
+        content[:at] + struct.pack(">HH", 9000, 9000) + content[at + 4 :]
+    )
+    with pytest.raises(InputError, match="cannot hold 9000x9000 pixels"):
+        read_image(tmp_path / "a.jpg")
+    Image.new("L", (4000, 4000)).save(tmp_path / "blank.jpg", optimize=True, progressive=True)
+    assert image_size(tmp_path / "blank.jpg") == (4000, 4000)

@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gabor_ica_detector.model.errors import InputError
+from gabor_ica_detector.stream.intake import Intake
 from gabor_ica_detector.stream.pixels import decode_depth, decode_image
+from gabor_ica_detector.stream.settings import StreamSettings
 
 COLOURS = np.array([[(0, 0, 255), (0, 255, 0), (255, 0, 0)], [(255,) * 3, (30, 90, 200), (0,) * 3]])
 CHART = np.kron(COLOURS, np.ones((16, 16, 1))).astype(np.uint8)
@@ -109,3 +111,84 @@ def test_cv_bridge_gives_the_same_pixels(encoding):
     pytest.importorskip("cv_bridge")
     message = camera.image(CHART, encoding, bits=12)
     assert np.array_equal(decode_image(message, "cv_bridge"), decode_image(message))
+
+
+def ten_bit_scene():
+    return np.random.default_rng(0).integers(40, 900, (120, 160)).astype(np.uint16)
+
+
+def mono16(pixels, seconds=1.0):
+    return camera.raw(pixels, *pixels.shape[::-1], "mono16", seconds)
+
+
+@pytest.mark.parametrize(
+    ("where", "level"),
+    [(np.s_[7, 9], 65535), (np.s_[:9:3, 9], 30000), (np.s_[:, 9], 65535), (np.s_[:20, :20], 4095)],
+    ids=["hot pixel", "warm pixels", "stuck column", "glint"],
+)
+def test_a_few_bright_pixels_leave_the_others_as_they_were(where, level):
+    pixels = ten_bit_scene()
+    expected = (pixels >> 2).astype(np.uint8)
+    pixels[where], expected[where] = level, 255
+    assert np.array_equal(decode_image(mono16(pixels)), expected)
+
+
+def test_a_small_bright_object_in_a_large_dark_frame_is_not_clipped():
+    pixels = np.full((1080, 1920), 90, np.uint16)
+    pixels[:24, :24] = 3200
+    assert decode_image(mono16(pixels))[0, 0] == 200
+
+
+def streamed(frames, **settings):
+    """The level at which a stream shows each frame's last pixel."""
+    intake, settings = Intake(), StreamSettings(**settings)
+    messages = (mono16(frame, 1 + n / 30) for n, frame in enumerate(frames))
+    return [int(intake.admit(message, settings).pixels[-1, -1]) for message in messages]
+
+
+def test_a_stream_holds_its_depth_until_the_change_lasts():
+    plain = ten_bit_scene()
+    plain[-1, -1] = 800
+    glint = plain.copy()
+    glint[:40, :40] = np.linspace(1000, 4000, 40)
+    assert streamed([plain, glint] * 40) == [200] * 80
+    assert streamed([glint, plain] * 40) == [50] * 80
+    assert streamed([plain] + [glint] * 40)[-1] == 50
+    assert streamed([glint] + [plain] * 100)[-1] == 200
+
+
+def test_a_stream_that_starts_in_the_dark_is_not_washed_out():
+    assert streamed([np.full((8, 8), level, np.uint16) for level in (20, 3200)]) == [20, 200]
+
+
+def test_a_stated_depth_is_used_whatever_the_frames_hold():
+    frames = [np.full((8, 8), level, np.uint16) for level in (160, 3200, 9000)]
+    assert streamed(frames, bit_depth=12) == [10, 200, 255]
+
+
+def padded(message, luma_rows, chroma_rows, tail=0):
+    rows = message.data.reshape(-1, message.step)
+    planes = zip(np.split(rows, [message.height]), (luma_rows, chroma_rows), strict=True)
+    data = [np.pad(plane, ((0, count - len(plane)), (0, 0))).ravel() for plane, count in planes]
+    return dataclasses.replace(message, data=np.concatenate([*data, np.zeros(tail, np.uint8)]))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "padding"),
+    [
+        ("nv12", (1088, 544)),
+        ("nv21", (1088, 540)),
+        ("nv12", (1152, 576)),
+        ("nv12", (1080, 540, 2560)),
+        ("nv12", (1080, 540, 64)),
+        ("nv24", (1088, 2176)),
+    ],
+)
+def test_planes_padded_to_more_rows_give_the_same_colours(encoding, padding):
+    message = camera.image(cv2.resize(CHART, (1920, 1080)), encoding)
+    assert np.array_equal(decode_image(padded(message, *padding)), decode_image(message))
+
+
+def test_planes_padded_in_an_unknown_way_are_refused():
+    with pytest.raises(InputError, match="planes are padded"):
+        decode_image(padded(camera.image(CHART, "nv12"), 38, 19))

@@ -27,7 +27,8 @@ def run(arguments: argparse.Namespace) -> None:
     from gabor_ica_detector.formats.atomic import write_file
 
     json_file = Path(arguments.json) if arguments.json not in (None, "-") else None
-    setup, pictures = given_setup(arguments), read_labels(arguments.truth)
+    setup = given_setup(arguments)
+    pictures = read_labels(arguments.truth, setup.parameters.stream.bit_depth)
     inputs = {arguments.library, arguments.truth, arguments.params}
     check_outputs([json_file, arguments.html], inputs | {one.file for one in pictures.records})
     with progress_bar() as progress:

@@ -152,13 +152,15 @@ def evaluate(
     return evaluation
 
 
-def read_labels(path: str | Path) -> Pictures:
+def read_labels(path: str | Path, bit_depth: int = 0) -> Pictures:
     """Read the pictures to evaluate on, in the order in which pycocotools breaks ties."""
-    pictures = read_pictures(path, masks=False, split="val")
+    pictures = read_pictures(path, masks=False, split="val", bit_depth=bit_depth)
     ids = [record.id for record in pictures.records if isinstance(record.id, int)]
     if len(ids) < len(pictures):
         return pictures
-    return Pictures([pictures.entries[at] for at in sorted(range(len(ids)), key=ids.__getitem__)])
+    return replace(
+        pictures, entries=[pictures.entries[at] for at in np.argsort(ids, kind="stable")]
+    )
 
 
 def _figures(ranking: Ranking, parts: Sequence[Ranking]) -> dict[str, Any]:

@@ -1,24 +1,18 @@
-"""Picture files, read as a viewer shows them.
-
-Pillow decodes: unlike OpenCV it gives the size before allocating, refuses a file that is cut
-short, and prints nothing.
-"""
+"""Picture files, read as a viewer shows them."""
 
 from __future__ import annotations
 
-import io
-import os
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps
 
 from gabor_ica_detector.formats.atomic import write_file
-from gabor_ica_detector.formats.reading import check_file, children, reading
+from gabor_ica_detector.formats.bit_depth import eight_bits
+from gabor_ica_detector.formats.decoding import decode_unchanged, open_picture
+from gabor_ica_detector.formats.reading import check_file, children
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array
 
@@ -44,28 +38,33 @@ def image_paths(folder: str | Path) -> list[Path]:
     return [path for path in children(Path(folder)) if is_image(path) and not path.is_dir()]
 
 
-def read_image(path: str | Path, upright: bool = True, content: bytes | None = None) -> Array:
-    """Decode a picture to BGR uint8.
+def read_image(
+    path: str | Path, upright: bool = True, content: bytes | None = None, bit_depth: int = 0
+) -> Array:
+    """Decode a picture to BGR uint8, (height, width, 3).
 
     `upright` applies its EXIF rotation. Given the file's `content`, `path` only names it.
+    `bit_depth` is the number of bits that a 16-bit picture uses, or 0 to estimate it.
     """
-    return read_layers(path, upright, content)[0]
+    return read_layers(path, upright, content, bit_depth)[0]
 
 
 def read_layers(
-    path: str | Path, upright: bool = True, content: bytes | None = None
+    path: str | Path, upright: bool = True, content: bytes | None = None, bit_depth: int = 0
 ) -> tuple[Array, Array | None]:
-    """Decode a picture to BGR uint8, and its uint8 alpha channel if it has one."""
+    """Decode a picture as `read_image` does, and its uint8 alpha, (height, width), if any."""
     with _opened(Path(path), content) as file:
         image: Image.Image = file
         if image.mode == "F":
             raise InputError(f"{path} has floating-point pixels: save it with 8 or 16 bits")
         deep_colour = file.format in ("PNG", "TIFF") and ";16" in str(file.tile)
+        if file.format == "PPM" and file.tile[0][0] != "raw":
+            bit_depth = 16  # The header states the range, and Pillow stretches it.
         image.load()
         # Pillow turns a TIFF as it loads it.
         exif = Image.Exif() if file.format == "TIFF" else image.getexif()
         if deep_colour or image.mode.startswith("I"):
-            image = _eight_bit_image(image, content or Path(path).read_bytes())
+            image = _eight_bit_image(image, content or Path(path).read_bytes(), bit_depth)
             image.info["exif"] = exif.tobytes()
         if upright and exif.get(_EXIF_ORIENTATION, 1) != 1:
             image = ImageOps.exif_transpose(image)
@@ -91,12 +90,6 @@ def image_size(
         return width, height
 
 
-def eight_bits(pixels: Array) -> Array:
-    """Scale 16-bit pixels by the bits in use: cameras often fill only 10 or 12."""
-    bits = max(8, -(-int(pixels.max()).bit_length() // 2) * 2)
-    return (pixels >> (bits - 8)).astype(np.uint8)
-
-
 def in_colour(pixels: Array) -> Array:
     """Return a BGR copy of BGR or grey pixels."""
     grey = pixels.ndim == 2 or pixels.shape[2] == 1
@@ -113,48 +106,19 @@ def encode_image(pixels: Array, suffix: str) -> bytes:
     return cv2.imencode(suffix, pixels)[1].tobytes()
 
 
-@contextmanager
-def quiet_opencv() -> Iterator[None]:
-    """Keep OpenCV and FFmpeg from printing their own accounts of a file."""
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    logging = getattr(cv2.utils, "logging", cv2)
-    level = logging.getLogLevel()
-    logging.setLogLevel(0)
-    try:
-        yield
-    finally:
-        logging.setLogLevel(level)
-
-
-@contextmanager
-def _opened(path: Path, content: bytes | None) -> Iterator[ImageFile.ImageFile]:
+def _opened(path: Path, content: bytes | None) -> AbstractContextManager[ImageFile.ImageFile]:
     if content is None:
         check_file(path, MAX_FILE_BYTES)
-    too_large = InputError(f"{path} has more than the limit of {MAX_PIXELS // 10**6} megapixels")
-    with reading(path, "a picture"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            image = Image.open(path if content is None else io.BytesIO(content), formats=_FORMATS)
-        except UnidentifiedImageError:
-            raise InputError(f"{path} is not a picture in {', '.join(_FORMATS)} format") from None
-        except Image.DecompressionBombError:
-            raise too_large from None
-        with image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
-            yield image
+    return open_picture(path if content is None else content, path, _FORMATS, MAX_PIXELS)
 
 
-def _eight_bit_image(image: Image.Image, content: bytes) -> Image.Image:
+def _eight_bit_image(image: Image.Image, content: bytes, bit_depth: int) -> Image.Image:
     if image.mode.startswith("I"):
         colours, alpha = np.asarray(image).clip(0, 65535), None
-    else:  # Pillow keeps only the high byte of 16-bit colour.
-        with quiet_opencv():
-            deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-        if deep is None:
-            raise ValueError("its 16-bit colours cannot be decoded")
-        colours, alpha = deep[..., 2::-1], image.getchannel("A") if "A" in image.mode else None
-    result = Image.fromarray(eight_bits(colours))
+    else:
+        colours = decode_unchanged(content)[..., 2::-1]
+        alpha = image.getchannel("A") if "A" in image.mode else None
+    result = Image.fromarray(eight_bits(colours, bit_depth))
     if alpha is not None:
         result.putalpha(alpha)
     return result

@@ -28,11 +28,11 @@ def reading(
 ) -> Iterator[None]:
     """Report any failure of a parser in the block as `error`, in one line that names `path`.
 
-    Decoders raise almost any exception on damaged data, so none is left out.
+    Decoders raise almost any exception on damaged data, so only a lack of memory is passed on.
     """
     try:
         yield
-    except DetectorError:
+    except (DetectorError, MemoryError):
         raise
     except Exception as cause:
         if isinstance(cause, OSError) and cause.strerror:

@@ -11,10 +11,10 @@ from pathlib import Path
 from gabor_ica_detector.formats.annotations import splits, yolo
 from gabor_ica_detector.formats.annotations.coco import read_coco
 from gabor_ica_detector.formats.annotations.folders import BarePicture, read_folders
+from gabor_ica_detector.formats.annotations.frames import LabelledFrame, check_records
 from gabor_ica_detector.formats.annotations.kinds import KINDS, Kind, find_annotations, json_kind
 from gabor_ica_detector.formats.annotations.labelme import read_labelme
 from gabor_ica_detector.formats.annotations.records import Record, check_count
-from gabor_ica_detector.formats.annotations.scenes import Scene, check_records
 from gabor_ica_detector.formats.annotations.voc import read_voc
 from gabor_ica_detector.formats.bags.layout import is_bag
 from gabor_ica_detector.formats.images import is_image
@@ -31,21 +31,23 @@ MAX_VIEWS = 20_000
 class Pictures:
     """Labelled pictures, decoded one at a time whenever they are asked for."""
 
-    entries: Sequence[Scene | BarePicture]
+    entries: Sequence[LabelledFrame | BarePicture]
+    bit_depth: int = 0
+    """The bits that 16-bit pictures use, or 0 to estimate them for each."""
 
     @property
     def records(self) -> list[Record]:
         """What the annotation files say of each picture. Bare pictures have none."""
-        return [entry.record for entry in self.entries if isinstance(entry, Scene)]
+        return [entry.record for entry in self.entries if isinstance(entry, LabelledFrame)]
 
     def __len__(self) -> int:
         return len(self.entries)
 
     def __getitem__(self, index: int) -> Picture:
-        return self.entries[index].load()
+        return self.entries[index].load(self.bit_depth)
 
     def __iter__(self) -> Iterator[Picture]:
-        return (entry.load() for entry in self.entries)
+        return (entry.load(self.bit_depth) for entry in self.entries)
 
 
 def is_recording(path: Path) -> bool:
@@ -53,7 +55,9 @@ def is_recording(path: Path) -> bool:
     return is_bag(path) or is_video(path)
 
 
-def read_pictures(source: str | Path, masks: bool = True, split: str = "train") -> Pictures:
+def read_pictures(
+    source: str | Path, masks: bool = True, split: str = "train", bit_depth: int = 0
+) -> Pictures:
     """Check an annotation file or a folder against its pictures' headers, and return the pictures.
 
     Of a data set in parts, `split` chooses `train` or `val`. Without `masks`, as for scoring,
@@ -68,14 +72,14 @@ def read_pictures(source: str | Path, masks: bool = True, split: str = "train") 
             root, files = source, descendants(source)
             kind, found = find_annotations(source, files)
             if kind is None:
-                return Pictures(read_folders(source, files, split, most_objects))
+                return Pictures(read_folders(source, files, split, most_objects), bit_depth)
             records = _read_folder(source, files, kind, found, split)
         else:
             root, records = source.parent, _read_file(source, split)
         check_count(source, sum(len(record.shapes) for record in records), most_objects)
         if not records:
             raise InputError(f"{source} has no pictures")
-        return Pictures(check_records(records, root, masks))
+        return Pictures(check_records(records, root, masks), bit_depth)
 
 
 def _read_file(file: Path, split: str) -> list[Record]:

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
+from gabor_ica_detector.formats.decoding import decode_unchanged
 from gabor_ica_detector.formats.images import MAX_PIXELS, encode_image
 from gabor_ica_detector.formats.reading import reading
 from gabor_ica_detector.formats.values import numbers
@@ -46,9 +46,7 @@ class _Stored:
         with reading(self._path, "a library", LibraryError):
             if struct.unpack(">II", content[16:24])[::-1] != self.shape:
                 raise ValueError(f"{self._member} has the wrong size")
-            layers = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-            if layers is None:
-                raise ValueError(f"{self._member} cannot be decoded")
+            layers = decode_unchanged(content)
             if isinstance(self, View):
                 vars(self)["mask"] = layers[..., 3].copy()
             vars(self)["image"] = np.ascontiguousarray(layers[..., :3])

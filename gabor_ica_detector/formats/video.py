@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from gabor_ica_detector.formats.atomic import atomic_output
-from gabor_ica_detector.formats.images import quiet_opencv
+from gabor_ica_detector.formats.decoding import quiet_opencv
 from gabor_ica_detector.formats.reading import check_file
 from gabor_ica_detector.model.errors import DetectorError, InputError
 from gabor_ica_detector.model.types import Array

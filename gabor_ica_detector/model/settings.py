@@ -13,6 +13,11 @@ SMALLEST_SIZE = 24
 LARGEST_SIZE = 16384
 
 
+def bit_depth_option(**details: Any) -> Any:
+    """Declare `bit_depth`, which teaching and streams both have."""
+    return option(0, "bits that 16-bit images use, as 12; 0: estimated", low=0, high=16, **details)
+
+
 @dataclass(frozen=True)
 class SizeSettings:
     """The sizes to find. An object's size is the longer side of its box, in pixels."""

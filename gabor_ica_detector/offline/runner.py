@@ -68,7 +68,7 @@ class Run:
         for path, image_id in stills.pictures:
             self._count_frame(len(stills.pictures))
             try:
-                pixels = read_image(path)
+                pixels = read_image(path, bit_depth=self._setup.parameters.stream.bit_depth)
             except InputError as error:
                 self.problems.append(str(error))
                 continue

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, NamedTuple
 
+from gabor_ica_detector.formats.bit_depth import SteadyBitDepth
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.stream.messages import stamp_of
 from gabor_ica_detector.stream.pixels import decode_image
@@ -27,6 +28,7 @@ class Intake:
 
     def __init__(self) -> None:
         self._clock = FrameClock()
+        self.bit_depth = SteadyBitDepth()
 
     def admit(self, message: Any, settings: StreamSettings) -> Admitted | None:
         """Return None if `max_rate` passes the image over, or raise InputError if it is bad."""
@@ -34,6 +36,7 @@ class Intake:
         stamp, clock = stamp_of(message), copy.copy(self._clock)
         restarted, admitted = clock.jumped_back(stamp), None
         if (elapsed := clock.advance(stamp, settings.max_rate)) is not None:
-            admitted = Admitted(decode_image(message, settings.decoder), elapsed, restarted)
+            pixels = decode_image(message, settings.decoder, settings.bit_depth, self.bit_depth)
+            admitted = Admitted(pixels, elapsed, restarted)
         self._clock = clock
         return admitted

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import io
 import struct
-import warnings
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 
-from gabor_ica_detector.formats.images import eight_bits
+from gabor_ica_detector.formats.bit_depth import SteadyBitDepth, eight_bits
+from gabor_ica_detector.formats.decoding import decode_unchanged, open_picture
 from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.types import Array
 
@@ -20,7 +18,10 @@ MAX_PIXELS = 64_000_000
 
 
 class _Layout(NamedTuple):
+    """How an encoding lays its samples out."""
+
     sample: str
+    """A NumPy type without its byte order, such as `u2`."""
     channels: int
     conversion: int | None = None
     """The `cv2.cvtColor` code that gives BGR."""
@@ -63,30 +64,37 @@ _DEPTH_LAYOUTS = {"16uc1": _Layout("u2", 1), "mono16": _Layout("u2", 1), "32fc1"
 _YUV_GAINS = np.array([[1.164, 2.018, 0], [1.164, -0.391, -0.813], [1.164, 0, 1.596]])
 _YUV_TO_BGR = np.column_stack([_YUV_GAINS, -_YUV_GAINS @ (16, 128, 128)])
 
-_DEPTH_HEADER = struct.Struct("<iff")
+_DEPTH_HEADER = struct.Struct("<iff")  # compressedDepth: a codec, and inverse depth's two terms
+
+# A driver may round its buffer up. One that is much longer than this holds another encoding.
+_MOST_SLACK_SHARE, _PAGE_BYTES = 0.25, 4096
+_ROW_ALIGNMENTS = (2, 4, 8, 16, 32, 64, 128)  # to which hardware pads the rows of a plane
 
 
-def decode_image(message: Any, decoder: str = "builtin") -> Array:
-    """Return an `Image` or `CompressedImage` as BGR or grey uint8, or raise InputError.
+def decode_image(
+    message: Any, decoder: str = "builtin", bit_depth: int = 0, steady: SteadyBitDepth | None = None
+) -> Array:
+    """Return an `Image` or `CompressedImage` as uint8, or raise InputError.
 
-    The result may share the message's memory.
+    The result is BGR, (height, width, 3), or grey, (height, width), and may share the message's
+    memory. `bit_depth` is the number of bits that a 16-bit image uses. If it is 0 they are
+    estimated: over the stream that `steady` follows, or else from this image alone.
     """
     if hasattr(message, "format"):
-        return _decode_compressed(message)
-    if decoder == "cv_bridge":
-        return _decode_with_bridge(message)
-    layout = _layout(message, _LAYOUTS, "image")
-    pixels = _view(message, layout)
-    if layout.planes == 3:
-        height, width = message.height, message.width
-        chroma = _rows(message, layout)[height:].reshape(height, -1)[:, : 2 * width]
-        yuv = np.dstack([pixels[:height], chroma.reshape(height, width, 2)])
-        return cv2.transform(yuv, _YUV_TO_BGR)
-    return _convert(pixels, layout.conversion)
+        pixels, conversion = _compressed_samples(message)
+    elif decoder == "cv_bridge":
+        pixels, conversion = _bridge_samples(message), None
+    else:
+        pixels, conversion = _raw_samples(message)
+    if pixels.itemsize > 1:
+        # Alpha is full scale whatever the bits in use.
+        pixels = pixels[..., :3] if pixels.ndim == 3 else pixels
+        pixels = eight_bits(pixels, bit_depth or (steady.update(pixels) if steady else 0))
+    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
 def decode_depth(message: Any) -> tuple[Array, float]:
-    """Return a depth `Image` or compressedDepth's values, and the metres that one unit is.
+    """Return a depth `Image` or compressedDepth's values, (height, width), and metres per unit.
 
     A value that is not positive and finite is no reading.
     """
@@ -123,16 +131,25 @@ def _load_bridge() -> Any:
     return cv_bridge
 
 
-def _decode_with_bridge(message: Any) -> Array:
+def _raw_samples(message: Any) -> tuple[Array, int | None]:
+    """Return an `Image`'s samples, and the `cv2.cvtColor` code that makes them BGR."""
+    layout = _layout(message, _LAYOUTS, "image")
+    if layout.planes != 3:
+        return _view(message, layout), layout.conversion
+    rows, height, width = _rows(message, layout), message.height, message.width
+    chroma = rows[height:].reshape(height, -1)[:, : 2 * width].reshape(height, width, 2)
+    return cv2.transform(np.dstack([rows[:height, :width], chroma]), _YUV_TO_BGR), None
+
+
+def _bridge_samples(message: Any) -> Array:
     bridge = _load_bridge()
     _check_size(message.width, message.height)
     colours = "mono" if message.encoding.startswith("mono") else "bgr"
     bits = 16 if message.encoding.endswith("16") else 8
     try:
-        pixels = bridge.CvBridge().imgmsg_to_cv2(message, f"{colours}{bits}")
+        return bridge.CvBridge().imgmsg_to_cv2(message, f"{colours}{bits}")
     except (TypeError, ValueError, RuntimeError, bridge.CvBridgeError) as error:
         raise InputError(f"cv_bridge cannot decode {message.encoding[:40]!r}: {error}") from error
-    return _convert(pixels, None)
 
 
 def _layout(message: Any, layouts: dict[str, _Layout], what: str) -> _Layout:
@@ -165,10 +182,40 @@ def _rows(message: Any, layout: _Layout) -> Array:
     if step < filled:
         raise InputError(f"{name} has rows of {filled} bytes, but its step is {step}")
     rows = int(height * layout.planes)
-    # A driver may round its buffer up. Much more than that is another encoding.
-    if not step * rows <= data.size < 1.25 * step * rows + 4096:
+    if not step * rows <= data.size < (1 + _MOST_SLACK_SHARE) * step * rows + _PAGE_BYTES:
         raise InputError(f"{name} with step {step} needs {step * rows} bytes, not {data.size}")
-    return data[: step * rows].reshape(rows, step)
+    if layout.planes == 1 or data.size == step * rows:
+        return data[: step * rows].reshape(rows, step)
+    lines = data[: data.size - data.size % step].reshape(-1, step)
+    start = _chroma_row(data.size, step, height, layout.planes)
+    if start is None:
+        raise InputError(
+            f"{name} with step {step} needs {step * rows} bytes, not {data.size}: its planes are "
+            "padded in an unknown way, so publish it unpadded or in another encoding"
+        )
+    return np.vstack([lines[:height], lines[start : start + rows - height]])
+
+
+def _chroma_row(size: int, step: int, height: int, planes: float) -> int | None:
+    """Return the row at which the chroma plane starts in a padded buffer of `size` bytes.
+
+    Hardware pads the luma plane to a multiple of some rows (1080 to 1088), and an `Image` has no
+    field for that. The buffer's size tells: chroma is padded alike or not at all, and the whole
+    may be rounded up to a page. None if no padding fits, or if more than one does.
+    """
+    chroma = int(height * (planes - 1))
+    starts = {-(-height // alignment) * alignment for alignment in _ROW_ALIGNMENTS} | {height}
+    # A size that is explained to the byte comes before one that is explained by rounding.
+    for unit in (1, _PAGE_BYTES):
+        fitting = [
+            start
+            for start in starts
+            if size
+            in (-(-int(step * rows) // unit) * unit for rows in (start * planes, start + chroma))
+        ]
+        if fitting:
+            return fitting[0] if len(fitting) == 1 else None
+    return height if size < step * (height + chroma + 1) else None
 
 
 def _view(message: Any, layout: _Layout) -> Array:
@@ -178,52 +225,32 @@ def _view(message: Any, layout: _Layout) -> Array:
     return pixels.reshape(len(rows), -1, layout.channels) if layout.channels > 1 else pixels
 
 
-def _convert(pixels: Array, conversion: int | None) -> Array:
-    if pixels.itemsize > 1:
-        # Alpha is full scale whatever the bits in use.
-        pixels = eight_bits(pixels[..., :3] if pixels.ndim == 3 else pixels)
-    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+def _compressed_samples(message: Any) -> tuple[Array, int | None]:
+    """Return a `CompressedImage`'s samples, and the `cv2.cvtColor` code that makes them BGR.
 
-
-def _decode_compressed(message: Any) -> Array:
-    """The format reads `<encoding before compression>; <codec> compressed <stored encoding>`."""
+    The format reads `<encoding before compression>; <codec> compressed <stored encoding>`.
+    """
     if "compressedDepth" in message.format:
         raise InputError("the image is compressedDepth, not a camera picture")
     before, _, stored = message.format.lower().partition(";")
     pixels = _decompress(bytes(message.data))
     if pixels.ndim == 2:
         mosaic = before.startswith("bayer") and before in _LAYOUTS and "mono" not in stored
-        return _convert(pixels, _LAYOUTS[before].conversion if mosaic else None)
+        return pixels, _LAYOUTS[before].conversion if mosaic else None
     if "compressed rgb" in stored:
-        return _convert(pixels, cv2.COLOR_RGB2BGR)
-    return _convert(pixels, cv2.COLOR_BGRA2BGR if pixels.shape[2] == 4 else None)
+        return pixels, cv2.COLOR_RGB2BGR
+    return pixels, cv2.COLOR_BGRA2BGR if pixels.shape[2] == 4 else None
 
 
 def _decompress(data: bytes) -> Array:
-    """Decode a JPEG or PNG as OpenCV would, but refuse a huge or damaged one in silence."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            image = Image.open(io.BytesIO(data), formats=("JPEG", "PNG"))
+    """Decode a JPEG or PNG to grey, BGR or BGRA, in its own depth."""
+    with open_picture(data, "the compressed image", ("JPEG", "PNG"), MAX_PIXELS) as image:
         _check_size(*image.size)
-        if image.format != "PNG":
-            if image.mode == "L":
-                return np.asarray(image)
-            colours = image if image.mode == "RGB" else image.convert("RGB")
-            return np.frombuffer(colours.tobytes("raw", "BGR"), np.uint8).reshape(
-                image.height, image.width, 3
-            )
-        image.verify()
-    except UnidentifiedImageError:
-        raise InputError("the compressed image is neither JPEG nor PNG") from None
-    except Image.DecompressionBombError:
-        raise InputError(
-            f"the image is past the limit of {MAX_PIXELS // 10**6} megapixels"
-        ) from None
-    except (OSError, SyntaxError, ValueError, IndexError, struct.error) as error:
-        raise InputError("the compressed image is damaged or cut short") from error
-    # Pillow keeps only the high byte of 16-bit colour.
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise InputError("the compressed image is damaged or cut short")
-    return pixels
+        if image.format == "PNG":
+            image.verify()  # OpenCV would print libpng's complaints.
+            return decode_unchanged(data)
+        if image.mode == "L":
+            return np.asarray(image)
+        colours = image if image.mode == "RGB" else image.convert("RGB")
+        packed = np.frombuffer(colours.tobytes("raw", "BGR"), np.uint8)
+        return packed.reshape(image.height, image.width, 3)

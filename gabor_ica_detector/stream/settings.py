@@ -10,7 +10,7 @@ from typing import Any
 from gabor_ica_detector.formats.reading import read_yaml
 from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.model.options import Option, build, describe, option, unknown
-from gabor_ica_detector.model.settings import DetectSettings
+from gabor_ica_detector.model.settings import DetectSettings, bit_depth_option
 
 NODE_NAME = "gabor_ica_detector"
 
@@ -23,6 +23,7 @@ class StreamSettings:
     """How frames become messages, in the node and over a bag alike."""
 
     decoder: str = option("builtin", "what decodes raw images", choices=("builtin", "cv_bridge"))
+    bit_depth: int = bit_depth_option(live=True)
     max_rate: float = option(
         0.0, "most frames to search a second, by their stamps; 0: all", low=0, high=1000, live=True
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gabor_ica_detector.formats.annotations import masks
-from gabor_ica_detector.formats.annotations.locating import Locator
+from gabor_ica_detector.formats.annotations.locating import PictureLocator
 from gabor_ica_detector.formats.annotations.records import (
     Record,
     Shape,
@@ -59,7 +59,7 @@ def _records(file: Path, images: list[dict[str, Any]], locate: bool) -> dict[str
     folders = [file.parent, file.parent / "images", file.parent / "data"]
     if file.parent.name.lower() == "annotations":
         folders += [root / "images" / subset, root / subset, root / "images", root]
-    locator = Locator()
+    locator = PictureLocator()
     records = {}
     for entry in images:
         if _key(entry["id"]) in records:

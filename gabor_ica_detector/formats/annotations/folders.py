@@ -38,9 +38,9 @@ class BarePicture:
     mask_path: Path | None
     anchor: Point | None
 
-    def load(self) -> Picture:
+    def load(self, bit_depth: int = 0) -> Picture:
         """Decode the picture. Its mask is the file beside it, or else its transparency."""
-        pixels, alpha = read_layers(self.path)
+        pixels, alpha = read_layers(self.path, bit_depth=bit_depth)
         mask = _read_mask(self.mask_path) if self.mask_path else _opaque(alpha)
         x, y, width, height = 0, 0, pixels.shape[1], pixels.shape[0]
         if mask is not None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.formats.annotations.locating import Locator
+from gabor_ica_detector.formats.annotations.locating import PictureLocator
 from gabor_ica_detector.formats.annotations.masks import encode_runs
 from gabor_ica_detector.formats.annotations.records import (
     Record,
@@ -35,7 +35,7 @@ _Marks = list[dict[str, Any]]
 
 def read_labelme(files: Sequence[Path]) -> list[Record]:
     """Read LabelMe files. Shapes of one label and one group are one object."""
-    locator = Locator()
+    locator = PictureLocator()
     records, with_lines = [], []
     for file in files:
         with reading(file, "a LabelMe file"):
@@ -50,7 +50,7 @@ def read_labelme(files: Sequence[Path]) -> list[Record]:
     return records
 
 
-def _record(file: Path, document: dict[str, Any], locator: Locator) -> Record:
+def _record(file: Path, document: dict[str, Any], locator: PictureLocator) -> Record:
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
     try:
         return Record(locator.for_sidecar(file, document.get("imagePath")), file, size=size)

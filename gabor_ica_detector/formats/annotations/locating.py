@@ -11,7 +11,7 @@ from gabor_ica_detector.formats.images import image_paths
 from gabor_ica_detector.model.errors import InputError
 
 
-class Locator:
+class PictureLocator:
     """Looks for pictures, listing each folder at most once."""
 
     def __init__(self) -> None:

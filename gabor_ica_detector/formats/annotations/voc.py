@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from gabor_ica_detector.formats.annotations.locating import Locator
+from gabor_ica_detector.formats.annotations.locating import PictureLocator
 from gabor_ica_detector.formats.annotations.records import Record, Shape, polygon, stated_size
 from gabor_ica_detector.formats.reading import read_bytes, reading
 from gabor_ica_detector.formats.text import warn
@@ -21,14 +21,14 @@ def parse_xml(file: Path) -> ElementTree.Element:
 
 def read_voc(files: Sequence[Path]) -> list[Record]:
     """Read VOC files. An object that is marked as difficult becomes an ignored region."""
-    locator = Locator()
+    locator = PictureLocator()
     records = [_record(file, locator) for file in files]
     difficult = [record.file for record in records if any(shape.crowd for shape in record.shapes)]
     warn("objects marked as difficult are neither taught nor scored", difficult)
     return records
 
 
-def _record(file: Path, locator: Locator) -> Record:
+def _record(file: Path, locator: PictureLocator) -> Record:
     root = parse_xml(file)
     with reading(file, "a Pascal VOC file"):
         if root.tag != "annotation":

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.formats.annotations.locating import Locator, fold
+from gabor_ica_detector.formats.annotations.locating import PictureLocator, fold
 from gabor_ica_detector.formats.annotations.records import Record, Shape, box_round, polygon
 from gabor_ica_detector.formats.annotations.splits import choose_split, select
 from gabor_ica_detector.formats.images import is_image
@@ -132,7 +132,7 @@ def twin_folder(folder: Path, name: str, twin: str) -> Path:
 
 def _label_files(pictures: Sequence[Path]) -> dict[tuple[Path, str], Path]:
     """Find the label files for the pictures' folders, by that folder and their folded stem."""
-    files, locator = {}, Locator()
+    files, locator = {}, PictureLocator()
     for folder in dict.fromkeys(picture.parent for picture in pictures):
         for file in children(twin_folder(folder, "images", "labels")):
             if file.suffix.lower() == ".txt":
@@ -176,7 +176,7 @@ def _places(classes: Classes, written: str | list[str]) -> list[Path | None]:
 def _pictures(place: Path, classes: Classes) -> list[Path]:
     if place.is_dir():
         return [path for path in descendants(place) if is_image(path)]
-    locator, folders = Locator(), [place.parent, classes.file.parent]
+    locator, folders = PictureLocator(), [place.parent, classes.file.parent]
     lines = read_text(place).splitlines()
     return [locator.find(line, place, folders) for line in lines if line.strip()]
 

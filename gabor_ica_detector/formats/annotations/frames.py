@@ -17,7 +17,7 @@ _ROUNDING = 2.0  # pixels by which a box may pass the picture's edge without rem
 
 
 @dataclass(frozen=True)
-class Scene:
+class LabelledFrame:
     """A labelled camera frame, not yet decoded."""
 
     name: str
@@ -26,9 +26,9 @@ class Scene:
     """False if the labelling tool ignored the picture's EXIF rotation."""
     masks: bool
 
-    def load(self) -> Picture:
+    def load(self, bit_depth: int = 0) -> Picture:
         """Decode the picture and draw its masks."""
-        pixels = read_image(self.record.path, self.upright, self.record.content)
+        pixels = read_image(self.record.path, self.upright, self.record.content, bit_depth)
         height, width = pixels.shape[:2]
         annotations = tuple(
             Annotation(
@@ -43,9 +43,9 @@ class Scene:
         return Picture(self.name, pixels, annotations)
 
 
-def check_records(records: list[Record], root: Path, masks: bool) -> list[Scene]:
+def check_records(records: list[Record], root: Path, masks: bool) -> list[LabelledFrame]:
     """Refuse records that do not fit their pictures, reading only the pictures' headers."""
-    scenes, overhanging = [], []
+    frames, overhanging = [], []
     seen: dict[str, Record] = {}
     for record in records:
         name = Path(os.path.relpath(record.path, root)).as_posix()
@@ -55,9 +55,9 @@ def check_records(records: list[Record], root: Path, masks: bool) -> list[Scene]
         upright = _is_upright(record)
         if _check_boxes(record, *(record.size or record.upright_size)):
             overhanging.append(f"{name} in {record.file}")
-        scenes.append(Scene(name, record, upright, masks))
+        frames.append(LabelledFrame(name, record, upright, masks))
     warn("boxes lie partly outside their pictures, and are taken as cut by the edge", overhanging)
-    return scenes
+    return frames
 
 
 def _is_upright(record: Record) -> bool:
