@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from gabor_ica_detector.formats.library import Library
     from gabor_ica_detector.model.detection import Detection, OrientedBox
     from gabor_ica_detector.model.picture import Annotation, Picture
+    from gabor_ica_detector.pose.camera import Camera
     from gabor_ica_detector.teacher import teach
 
 __version__ = "0.2.0"
 __all__ = [
     "Annotation",
+    "Camera",
     "Detection",
     "Detector",
     "DetectorError",
@@ -27,6 +29,7 @@ __all__ = [
 # Imported on first use, so that `gabor-ica --help` does not wait for NumPy and numba.
 _HOMES = {
     "Annotation": "model.picture",
+    "Camera": "pose.camera",
     "Detection": "model.detection",
     "Detector": "detector",
     "Library": "formats.library",

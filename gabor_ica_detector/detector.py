@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -20,6 +21,9 @@ from gabor_ica_detector.model.options import build, unknown
 from gabor_ica_detector.model.search import Search, SizeRanges
 from gabor_ica_detector.model.settings import DetectSettings
 from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.pose.camera import Camera, as_camera
+from gabor_ica_detector.pose.depth import checked_depth
+from gabor_ica_detector.pose.locating import locate
 
 
 class Detector:
@@ -46,9 +50,33 @@ class Detector:
         other._configure(asdict(self.settings) | changes)
         return other
 
-    def detect(self, frame: Array) -> list[Detection]:
-        """List the objects in a BGR or grey uint8 frame, best first."""
+    @property
+    def searches_in_3d(self) -> bool:
+        """Whether `camera` and `depth` change what is found, and do not only add poses to it."""
+        return False
+
+    def detect(
+        self,
+        frame: Array,
+        camera: Camera | Array | None = None,
+        depth: Array | None = None,
+        plane: Sequence[float] | None = None,
+    ) -> list[Detection]:
+        """List the objects in a BGR or grey uint8 frame, best first.
+
+        With `camera`, a `Camera` or a 3x3 K, each gets a `pose` if its range is known from one of:
+        `depth`, (height, width) float metres, aligned with the frame, 0 or NaN where unknown;
+        `plane`, a, b, c, d of ax + by + cz + d = 0 in the optical frame, in metres.
+        """
         check_frame(frame)
+        if camera is None:
+            return self._find(frame)
+        size = frame.shape[1], frame.shape[0]
+        camera = as_camera(camera, size)
+        depth = None if depth is None else checked_depth(depth, size)
+        return locate(self._find(frame), camera, depth, plane)
+
+    def _find(self, frame: Array) -> list[Detection]:
         search, settings = self._search(max(frame.shape[:2])), self.settings
         left = top = 0
         if settings.roi:

@@ -15,6 +15,7 @@ from rclpy.task import Future
 from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2DArray
 
+from gabor_ica_detector.pose.depth import compile_depth_kernels
 from gabor_ica_detector.ros.feed import Feed
 from gabor_ica_detector.ros.health import QuietLog
 from gabor_ica_detector.ros.keeper import Keeper, Outcome
@@ -22,7 +23,6 @@ from gabor_ica_detector.ros.outputs import Outputs
 from gabor_ica_detector.ros.parameters import declare_parameters
 from gabor_ica_detector.stream.lessons import RecentFrames
 from gabor_ica_detector.stream.pixels import check_decoder
-from gabor_ica_detector.stream.ranging import compile_ranging
 from gabor_ica_detector.stream.settings import NODE_NAME, Parameters
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -58,7 +58,7 @@ class DetectorNode(LifecycleNode):
         if not keeper.open(self._version).success:
             self.on_cleanup(state)
             return FAILURE
-        compile_ranging()
+        compile_depth_kernels()
         if keeper.library is None:
             self._on_change()
         # While one of these waits for its thread, the executor goes on with the rest.

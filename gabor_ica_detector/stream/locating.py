@@ -7,12 +7,14 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import InputError
-from gabor_ica_detector.stream.camera import Camera
+from gabor_ica_detector.pose.camera import Camera
+from gabor_ica_detector.pose.depth import checked_depth, compile_depth_kernels
+from gabor_ica_detector.pose.locating import locate
+from gabor_ica_detector.pose.rigid import rigid, transformed
 from gabor_ica_detector.stream.messages import Frame, stamp_of
 from gabor_ica_detector.stream.pixels import decode_depth
-from gabor_ica_detector.stream.placing import Placed, place
-from gabor_ica_detector.stream.ranging import anchor_range, compile_ranging
 from gabor_ica_detector.stream.settings import StreamSettings
 from gabor_ica_detector.stream.timing import SECOND
 
@@ -22,7 +24,7 @@ _SIMULTANEOUS = SECOND // 500
 _RESTART = SECOND // 2
 """Depth that is this far ahead when frames jump back belongs to the pass before."""
 
-Located = tuple[Frame, list[Placed | None]]
+Located = tuple[Frame, list[Detection]]
 
 
 def named_rectified(topic: str) -> bool:
@@ -40,7 +42,7 @@ class Locator:
         self._info: Any = None
         self._depths: deque[Any] = deque(maxlen=KEPT)
         self._waiting: deque[Frame] = deque(maxlen=KEPT)
-        compile_ranging()
+        compile_depth_kernels()
 
     def add_info(self, message: Any) -> None:
         """Take a `CameraInfo`, whatever its stamp."""
@@ -91,21 +93,20 @@ class Locator:
     def _has_depth_for(self, frame: Frame) -> bool:
         return stamp_of(self._depths[-1]) >= frame.stamp - _SIMULTANEOUS
 
-    def _locate(self, frame: Frame, settings: StreamSettings) -> list[Placed | None]:
+    def _locate(self, frame: Frame, settings: StreamSettings) -> list[Detection]:
         geometry = settings.geometry
         rectified = self._named_rectified if geometry == "auto" else geometry == "rectified"
-        camera = Camera.from_info(self._info, frame.size, rectified)
+        camera = Camera.from_info(self._info, rectified).for_size(frame.size)
+        to_frame, depth, plane = rigid((*camera.baseline, 0)), None, None
         if settings.table_plane:
-            return place(frame.detections, [settings.table_plane] * len(frame.detections), camera)
-        message = self._nearest_depth(frame, settings.depth_tolerance)
-        if not frame.detections:
-            return []
-        depth, metres = decode_depth(message)
-        if abs(depth.shape[1] * frame.size[1] / (depth.shape[0] * frame.size[0]) - 1) > 0.01:
-            raise InputError("depth is not aligned with the image: their shapes differ")
-        ranges = [anchor_range(found, depth, frame.size) for found in frame.detections]
-        planes = [None if z is None else (0, 0, 1, -z * metres) for z in ranges]
-        return place(frame.detections, planes, camera)
+            plane = settings.table_plane @ to_frame
+        else:
+            message = self._nearest_depth(frame, settings.depth_tolerance)
+            if frame.detections:
+                values, metres = decode_depth(message)
+                depth = checked_depth(values.astype("float32") * metres, frame.size)
+        located = locate(frame.detections, camera, depth, plane)
+        return [transformed(found, to_frame) for found in located]
 
     def _nearest_depth(self, frame: Frame, tolerance: float) -> Any:
         message = min(reversed(self._depths), key=lambda depth: abs(stamp_of(depth) - frame.stamp))

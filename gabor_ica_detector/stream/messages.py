@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,8 @@ import numpy as np
 
 from gabor_ica_detector.model.detection import Detection, OrientedBox
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.stream.placing import Placed, box_of
+from gabor_ica_detector.pose.rigid import quaternion_of
+from gabor_ica_detector.pose.shapes import box_of
 from gabor_ica_detector.stream.timing import SECOND
 
 OUTPUTS = {
@@ -68,7 +68,7 @@ class Builder:
     def __init__(self, types: Mapping[str, Any]) -> None:
         self._types = types
         self._covariance = np.zeros(36)
-        self._no_pose = self._with_covariance(self._pose((0, 0, 0), 0))
+        self._no_pose = self._with_covariance(self._pose(np.eye(4)))
 
     def header(self, stamp: int, frame_id: str) -> Any:
         """Make a `Header` from a stamp in nanoseconds."""
@@ -88,37 +88,38 @@ class Builder:
             entries.append(make("Detection2D", header=header, results=results, bbox=box, id=id_))
         return make("Detection2DArray", header=header, detections=entries)
 
-    def detections_3d(self, frame: Frame, places: Sequence[Placed | None]) -> Any:
+    def detections_3d(self, frame: Frame, places: Sequence[Detection]) -> Any:
         """Make the `Detection3DArray` of those objects that have a place."""
         header, make = self.header(frame.stamp, frame.frame_id), self._vision
         entries = []
         for found, id_, placed in zip(frame.detections, frame.ids, places, strict=True):
-            if placed:
+            if placed.pose is not None:
+                centre, size = placed.box_3d or (np.eye(4), (0, 0, 0))
                 box = make(
                     "BoundingBox3D",
-                    center=self._pose(placed.centre, placed.box_turn),
-                    size=self._triple("Vector3", (*placed.size, 0)),
+                    center=self._pose(placed.pose @ centre),
+                    size=self._triple("Vector3", size),
                 )
-                pose = self._with_covariance(self._pose(placed.anchor, placed.turn))
+                pose = self._with_covariance(self._pose(placed.pose))
                 results = self._results(found, pose)
                 entries.append(
                     make("Detection3D", header=header, results=results, bbox=box, id=id_)
                 )
         return make("Detection3DArray", header=header, detections=entries)
 
-    def transforms(self, frame: Frame, places: Sequence[Placed | None], prefix: str) -> Any:
+    def transforms(self, frame: Frame, places: Sequence[Detection], prefix: str) -> Any:
         """Make a `TFMessage`. An object without an id is numbered by its rank in its label."""
         header, make = self.header(frame.stamp, frame.frame_id), self._geometry
         ranks: Counter[str] = Counter()
         entries = []
         for found, id_, placed in zip(frame.detections, frame.ids, places, strict=True):
             ranks[found.label] += 1
-            if placed:
+            if placed.pose is not None:
                 name = f"{prefix}{found.label}_{id_ or ranks[found.label]}".lstrip("/")
                 transform = make(
                     "Transform",
-                    translation=self._triple("Vector3", placed.anchor),
-                    rotation=self._rotation(placed.turn),
+                    translation=self._triple("Vector3", placed.pose[:3, 3]),
+                    rotation=self._rotation(placed.pose),
                 )
                 entries.append(
                     make(
@@ -141,13 +142,12 @@ class Builder:
         x, y, z = map(float, values)
         return self._geometry(name, x=x, y=y, z=z)
 
-    def _rotation(self, turn: float) -> Any:
-        z, w = math.sin(turn / 2), math.cos(turn / 2)
-        return self._geometry("Quaternion", x=0.0, y=0.0, z=z, w=w)
+    def _rotation(self, pose: Array) -> Any:
+        return self._geometry("Quaternion", **dict(zip("xyzw", quaternion_of(pose), strict=True)))
 
-    def _pose(self, point: Any, turn: float) -> Any:
-        position = self._triple("Point", point)
-        return self._geometry("Pose", position=position, orientation=self._rotation(turn))
+    def _pose(self, pose: Array) -> Any:
+        position = self._triple("Point", pose[:3, 3])
+        return self._geometry("Pose", position=position, orientation=self._rotation(pose))
 
     def _with_covariance(self, pose: Any) -> Any:
         return self._geometry("PoseWithCovariance", pose=pose, covariance=self._covariance)

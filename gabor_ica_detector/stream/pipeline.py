@@ -129,7 +129,7 @@ class Pipeline:
         settings = self._setup.settings
         for frame, places in self._locator.ready(settings, final):
             self._publish("detections_3d", self._builder.detections_3d(frame, places))
-            if settings.publish_tf and frame.frame_id and any(places):
+            if settings.publish_tf and frame.frame_id and any(p.pose is not None for p in places):
                 self._publish("/tf", self._builder.transforms(frame, places, settings.tf_prefix))
 
 

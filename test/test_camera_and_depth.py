@@ -7,14 +7,26 @@ import pytest
 
 from gabor_ica_detector.model.detection import Detection, OrientedBox
 from gabor_ica_detector.model.errors import InputError
-from gabor_ica_detector.stream.camera import Camera
+from gabor_ica_detector.pose.camera import Camera
+from gabor_ica_detector.pose.locating import locate
 from gabor_ica_detector.stream.pixels import decode_depth
-from gabor_ica_detector.stream.placing import place
-from gabor_ica_detector.stream.ranging import anchor_range
 
 SIZE = (640, 480)
 PART = Detection("part", 0.9, (300, 200, 400, 300))
 POINTS = np.array([[0.0, 0.0, 1.0], [0.55, -0.4, 1.0], [-0.6, 0.45, 1.0]])
+
+
+def lens(size=SIZE):
+    return Camera.from_info(camera.camera_info(size=size))
+
+
+def anchor_range(found, depth, size):
+    (located,) = locate([found], lens(size), depth.astype(np.float32))
+    return None if located.pose is None else located.pose[2, 3]
+
+
+def turn_of(pose):
+    return math.atan2(pose[1, 0], pose[0, 0])
 
 
 def scene(part=0.8, background=1.2):
@@ -36,24 +48,27 @@ def test_rays_undo_the_lens(model, d):
     info = camera.camera_info(d=d, model=model)
     project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
     pixels = project(POINTS[None], np.zeros(3), np.zeros(3), info.k.reshape(3, 3), info.d)[0]
-    rays = Camera.from_info(info, SIZE, False).rays(pixels.reshape(-1, 2) + 0.5)
+    rays = Camera.from_info(info).rays(pixels.reshape(-1, 2) + 0.5)
+    assert Camera.from_info(info).project(POINTS) == pytest.approx(pixels.reshape(-1, 2) + 0.5)
     assert rays == pytest.approx(POINTS, abs=1e-5)
 
 
 def test_rectified_images_use_p_and_no_distortion():
     info = camera.camera_info(d=(-0.3, 0.1, 0, 0, 0))
     info.p[[0, 5, 3]] = 400, 400, -400 * 0.1
-    (placed,) = place([PART], [(0, 0, 1, -2)], Camera.from_info(info, SIZE, True))
-    assert placed.anchor == pytest.approx([0.1 + 2 * 30 / 400, 2 * 10 / 400, 2])
+    right = Camera.from_info(info, rectified=True)
+    (located,) = locate([PART], right, plane=(0, 0, 1, -2))
+    assert located.pose[:3, 3] == pytest.approx([2 * 30 / 400, 2 * 10 / 400, 2])
+    assert right.baseline == pytest.approx((0.1, 0))
 
 
 def test_binning_a_window_and_resizing_scale_the_intrinsics():
     info = camera.camera_info()
-    half = Camera.from_info(info, (320, 240), False)
+    half = Camera.from_info(info).for_size((320, 240))
     assert half.rays(np.array([[210.0, 120.0]]))[0] == pytest.approx([0.2, 0, 1])
     info.binning_x = info.binning_y = 2
     info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height = 120, 40, 401, 300
-    window = Camera.from_info(info, (200, 150), False)
+    window = Camera.from_info(info).for_size((200, 150))
     assert window.rays(np.array([[150.0, 100.0]]))[0] == pytest.approx([0.2, 0, 1])
 
 
@@ -67,7 +82,7 @@ def test_binning_a_window_and_resizing_scale_the_intrinsics():
 )
 def test_a_calibration_that_does_not_fit_is_refused(info, words):
     with pytest.raises(InputError, match=words):
-        Camera.from_info(info, SIZE, False)
+        Camera.from_info(info).for_size(SIZE)
 
 
 def test_range_ignores_holes_and_wild_readings():
@@ -110,7 +125,7 @@ def test_range_at_the_frames_edge_and_beyond_it():
 @pytest.mark.parametrize("form", ["16UC1", "32FC1"])
 def test_range_from_a_message_with_odd_rows_in_the_other_byte_order(form):
     values, metres = decode_depth(camera.depth(scene(), form, big=True, padding=3))
-    assert anchor_range(PART, values, SIZE) * metres == pytest.approx(0.8)
+    assert anchor_range(PART, values * metres, SIZE) == pytest.approx(0.8)
 
 
 def test_an_object_that_the_sensor_cannot_read_gets_no_range():
@@ -123,16 +138,18 @@ def test_an_object_that_the_sensor_cannot_read_gets_no_range():
 def test_a_turn_counter_clockwise_on_screen_is_negative_about_z():
     box = OrientedBox(350, 250, 100, 50, 0.5)
     found = Detection("part", 0.9, PART.box, angle=0.3, oriented_box=box)
-    (placed,) = place([found], [(0, 0, 1, -2)], Camera.from_info(camera.camera_info(), SIZE, False))
-    assert (placed.turn, placed.box_turn) == pytest.approx((-0.3, -0.5))
-    assert placed.size == pytest.approx((0.4, 0.2))
+    (located,) = locate([found], lens(), plane=(0, 0, 1, -2))
+    box_pose, size = located.box_3d
+    assert (turn_of(located.pose), turn_of(located.pose @ box_pose)) == pytest.approx((-0.3, -0.5))
+    assert size == pytest.approx((0.4, 0.2, 0))
 
 
-def test_a_tilted_table_one_behind_the_camera_and_none():
-    lens = Camera.from_info(camera.camera_info(), SIZE, False)
+def test_a_tilted_table_and_one_behind_the_camera():
     normal = np.array([0, math.sin(0.6), math.cos(0.6)])
-    behind, placed, unread = place([PART] * 3, [(*normal, 0.7), (*normal, -0.7), None], lens)
-    point = np.array(placed.anchor)
+    (located,) = locate([PART], lens(), plane=(*-normal, 0.7))
+    point = located.pose[:3, 3]
     assert point @ normal == pytest.approx(0.7)
     assert point[:2] / point[2] == pytest.approx([30 / 500, 10 / 500])
-    assert behind is unread is None
+    assert located.pose[:3, 2] == pytest.approx(normal)
+    assert np.linalg.det(located.pose) == pytest.approx(1)
+    assert locate([PART], lens(), plane=(*normal, 0.7))[0].pose is None

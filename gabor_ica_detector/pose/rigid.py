@@ -1,0 +1,38 @@
+"""Rigid transforms as (4, 4) matrices, and detections moved by them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.types import Array
+
+
+def rigid(translation: Sequence[float] | Array, rotation: Rotation | None = None) -> Array:
+    """Return the (4, 4) matrix that rotates, and then translates by x, y, z."""
+    matrix = np.eye(4)
+    matrix[:3, 3] = translation
+    if rotation is not None:
+        matrix[:3, :3] = rotation.as_matrix()
+    return matrix
+
+
+def quaternion_of(pose: Array) -> list[float]:
+    """Return x, y, z, w of a (4, 4) pose's rotation, with w >= 0."""
+    quaternion = Rotation.from_matrix(pose[:3, :3]).as_quat()
+    return list(map(float, quaternion if quaternion[3] >= 0 else -quaternion))
+
+
+def transformed(found: Detection, transform: Array) -> Detection:
+    """Express a detection's pose and covariance in the frame that a (4, 4) transform leads to."""
+    if found.pose is None:
+        return found
+    covariance = found.covariance
+    if covariance is not None:
+        both = np.kron(np.eye(2), transform[:3, :3])
+        covariance = both @ covariance @ both.T
+    return replace(found, pose=transform @ found.pose, covariance=covariance)
