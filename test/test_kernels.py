@@ -6,13 +6,16 @@ import pytest
 from scipy.signal import correlate2d
 from sklearn.linear_model import LogisticRegression
 
-from gabor_ica_detector.geometry.ellipses import ellipse_of, separations, suppress
+from gabor_ica_detector.geometry.ellipses import ellipse_distances, ellipse_of
+from gabor_ica_detector.geometry.nms import ellipse_nms
 from gabor_ica_detector.kernels.affine import Layer, pack
 from gabor_ica_detector.kernels.pyramid import build_pyramid, cut
 from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.learning.activations import softmax
 from gabor_ica_detector.learning.calibration import fit_logistic
 from gabor_ica_detector.learning.merit import choose_points, merit
-from gabor_ica_detector.learning.perceptron import Perceptron, Shampoo, softmax
+from gabor_ica_detector.learning.perceptron import Perceptron
+from gabor_ica_detector.learning.shampoo import Shampoo
 from gabor_ica_detector.methods.cascade import features, proposal_kernels
 from gabor_ica_detector.methods.cascade.crops import GEOMETRY, Crops
 from gabor_ica_detector.methods.cascade.training import trainers
@@ -106,14 +109,18 @@ def test_an_ellipse_is_its_own_fit():
     assert ellipse_of(np.c_[points.real, points.imag]) == pytest.approx(expected, abs=0.025)
 
 
-def test_suppression_keeps_crossing_parts_and_other_groups():
+def test_nms_keeps_crossing_parts_and_other_groups():
     lying, standing, shifted = (0, 0, 3, 1.5, 0), (0, 0, 3, -1.5, 0), (2, 0, 3, 1.5, 0)
     ellipses = np.array([lying, shifted, standing, shifted], float)
-    assert separations(ellipses, ellipses)[0, 1] < 0.14 < separations(ellipses, ellipses)[0, 2]
-    assert suppress(ellipses, np.array([0, 0, 0, 1]), 0.14, 9).tolist() == [0, 2, 3]
+    assert (
+        ellipse_distances(ellipses, ellipses)[0, 1]
+        < 0.14
+        < ellipse_distances(ellipses, ellipses)[0, 2]
+    )
+    assert ellipse_nms(ellipses, np.array([0, 0, 0, 1]), 0.14, 9).tolist() == [0, 2, 3]
 
 
-def test_a_crops_geometry_comes_back_at_any_spin_and_hand(random):
+def test_a_crops_geometry_comes_back_at_any_rotation_and_flip(random):
     ellipses = random.normal((100, 100, 3, 0, 0), (30, 30, 0.3, 0.5, 0.5), (20, 5))
     truths = ellipses + random.normal(0, (1, 1, 0.1, 0.1, 0.1), (20, 5))
     turns = np.linspace(0, 2 * np.pi, 200)
@@ -125,7 +132,7 @@ def test_a_crops_geometry_comes_back_at_any_spin_and_hand(random):
     np.testing.assert_allclose(radii, 18, atol=1.2)
 
 
-def test_backward_gives_the_slope_of_forward(random):
+def test_backward_gives_the_gradient_of_forward(random):
     network, rows = Perceptron.random([4, 6, 5, 2], random), random.standard_normal((7, 4))
 
     def exactly(parameters):
@@ -143,11 +150,11 @@ def test_backward_gives_the_slope_of_forward(random):
         assert gain == pytest.approx((slope * change).sum(), rel=1e-3)
 
 
-def test_a_crops_errors_are_the_slope_of_its_loss(random):
+def test_a_crops_errors_are_the_gradient_of_its_loss(random):
     outputs = random.standard_normal((4, GEOMETRY + 3), np.float32)
     targets, labels = np.zeros((4, GEOMETRY), np.float32), np.array([1, UNDECIDED, -1, -1])
     unmarked = np.array([[True, False]] * 3 + [[False, False]])
-    errors = trainers._crop_errors(outputs.copy(), np.arange(4), labels, targets, unmarked)
+    errors = trainers._crop_gradients(outputs.copy(), np.arange(4), labels, targets, unmarked)
     outputs[2, GEOMETRY] = -np.inf  # background that may be label 0 says nothing against it
     expected = softmax(outputs[:, GEOMETRY:]) - np.eye(3)[[1, 0, 2, 2]]
     np.testing.assert_allclose(errors[:, GEOMETRY:], expected * [[1], [0], [1], [1]], atol=1e-6)
@@ -155,7 +162,7 @@ def test_a_crops_errors_are_the_slope_of_its_loss(random):
     assert not errors[2:, :GEOMETRY].any()
 
 
-def test_descent_learns_what_no_line_can(random):
+def test_shampoo_learns_what_no_line_can(random):
     rows = random.standard_normal((512, 2), np.float32)
     wanted = abs(rows[:, :1] - rows[:, 1:])
     network = Perceptron.random([2, 16, 1], random)
@@ -199,11 +206,13 @@ def test_workers_keep_the_order_and_pass_errors_on():
 
 
 @pytest.mark.parametrize("passing", [1, 40, 500])
-def test_the_gate_passes_its_best_windows_to_the_judge(random, passing):
+def test_the_gate_passes_its_best_windows_to_the_proposal_head(random, passing):
     level = random.standard_normal((14, 17, 16), np.float32)
     windows = (np.arange(12)[:, None] * 17 + np.arange(15)).ravel() * 16
     offsets = np.array([0, 5, 16 + 3, 17 * 16 + 1])
-    gate, judge = (Perceptron.random(widths, random) for widths in ([4, 16, 1], [4, 32, 16, 7]))
+    gate, proposal_head = (
+        Perceptron.random(widths, random) for widths in ([4, 16, 1], [4, 32, 16, 7])
+    )
     gate.parameters[2] *= 20
     passed = proposal_kernels.gate(
         level, 1, offsets, gate.layers()[0].packed, gate.parameters[2].ravel(), passing
@@ -212,8 +221,8 @@ def test_the_gate_passes_its_best_windows_to_the_judge(random, passing):
     chosen = np.isin(windows, passed)
     assert chosen.sum() == min(passing, len(windows))
     assert votes[chosen].min() > votes[~chosen].max(initial=-99) - 2 * proposal_kernels.BIN_WIDTH
-    outputs = proposal_kernels.judge(
-        level, passed, offsets, *(layer.packed for layer in judge.layers())
+    outputs = proposal_kernels.proposal_head(
+        level, passed, offsets, *(layer.packed for layer in proposal_head.layers())
     )
-    expected = judge.forward(level.ravel()[passed[:, None] + offsets])[-1]
+    expected = proposal_head.forward(level.ravel()[passed[:, None] + offsets])[-1]
     np.testing.assert_allclose(outputs[:, :7], expected, atol=1e-5)

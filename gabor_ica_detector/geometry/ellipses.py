@@ -16,6 +16,7 @@ from gabor_ica_detector.kernels.compilation import inner, kernel
 from gabor_ica_detector.model.types import Array
 
 THINNEST = 1 / 7  # the short radius is blended with this share of the long one
+SHAPE_WEIGHT = 0.55  # in place of Bhattacharyya's 0.5, so that shape and shift track IoU alike
 
 
 @kernel
@@ -43,8 +44,8 @@ def ellipse_of(polygon: Array) -> Array:
 
 
 @inner
-def _moments(ellipses: Array) -> Array:
-    """x, y, the covariance's xx, xy and yy, and the root of its determinant."""
+def gaussians(ellipses: Array) -> Array:
+    """Ellipses as (count, 6): x, y, the covariance's xx, xy and yy, and its root determinant."""
     out = np.empty((len(ellipses), 6))
     for row in range(len(ellipses)):
         aspect = math.hypot(ellipses[row, 3], ellipses[row, 4]) + 1e-9
@@ -58,8 +59,8 @@ def _moments(ellipses: Array) -> Array:
 
 
 @inner
-def _separation(these: Array, this: int, those: Array, that: int, enough: float) -> Any:
-    """Bhattacharyya's distance, with shape weighted so that it tracks the overlap as shift does."""
+def bhattacharyya(these: Array, this: int, those: Array, that: int, enough: float) -> Any:
+    """The distance between two rows of `gaussians`, or a lower bound once that exceeds `enough`."""
     x, y = these[this, 0] - those[that, 0], these[this, 1] - those[that, 1]
     xx, xy = these[this, 2] + those[that, 2], these[this, 3] + those[that, 3]
     yy = these[this, 4] + those[that, 4]
@@ -67,36 +68,15 @@ def _separation(these: Array, this: int, those: Array, that: int, enough: float)
     shift = (yy * x * x - 2 * xy * x * y + xx * y * y) / determinant / 4
     if shift > enough:
         return shift
-    return shift + 0.55 * math.log(determinant / (4 * these[this, 5] * those[that, 5]))
+    return shift + SHAPE_WEIGHT * math.log(determinant / (4 * these[this, 5] * those[that, 5]))
 
 
 @kernel
-def separations(first: Array, second: Array) -> Array:
-    """How far each of `first` is from each of `second`: 0 if equal, about 0.14 at half overlap."""
-    these, those = _moments(first), _moments(second)
+def ellipse_distances(first: Array, second: Array) -> Array:
+    """Bhattacharyya distances, (first, second): 0 if equal, and about 0.14 at an IoU of 0.5."""
+    these, those = gaussians(first), gaussians(second)
     out = np.empty((len(first), len(second)))
     for this in range(len(first)):
         for that in range(len(second)):
-            out[this, that] = _separation(these, this, those, that, 2.0)
+            out[this, that] = bhattacharyya(these, this, those, that, 2.0)
     return out
-
-
-@kernel
-def suppress(ellipses: Array, groups: Array, nearest: float, most: int) -> Array:
-    """Index up to `most` ellipses, given best first, that no kept one of their group is near."""
-    moments = _moments(ellipses)
-    kept, count = np.empty(min(most, len(ellipses)), np.int64), 0
-    for this in range(len(ellipses)):
-        if count == most:
-            break
-        for slot in range(count):
-            that = kept[slot]
-            if (
-                groups[this] == groups[that]
-                and _separation(moments, this, moments, that, nearest) < nearest
-            ):
-                break
-        else:
-            kept[count] = this
-            count += 1
-    return kept[:count]

@@ -1,4 +1,4 @@
-"""Eight float32 numbers as one value, for use in kernels.
+"""SIMD for kernels: eight float32 numbers as one value.
 
 LLVM turns these vectors into the instructions that the machine has: AVX2, SSE or NEON. They add,
 subtract, multiply and divide with each other and with scalars. Indices count elements from the
@@ -25,15 +25,15 @@ _INTS = ir.VectorType(_INT, WIDTH)
 _FAST = ("contract", "nnan", "nsz")
 
 
-class _LanesType(types.Type):
+class _VectorType(types.Type):
     pass
 
 
-_LANES = _LanesType("Lanes")
+_VECTOR = _VectorType("SimdVector")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _FLOATS)
 
@@ -44,8 +44,8 @@ def _spread(builder: Any, scalar: Any) -> Any:
     return builder.shuffle_vector(first, blank, _INTS([0] * WIDTH))
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _LANES:
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _VECTOR:
         return value
     return _spread(builder, context.cast(builder, value, kind, types.float32))
 
@@ -65,9 +65,9 @@ def _call(builder: Any, name: str, value: Any) -> Any:
 def _unary(emit: Callable[..., Any]) -> Any:
     def define(typing: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return emit(builder, _as_lanes(context, builder, values[0], value))
+            return emit(builder, _as_vector(context, builder, values[0], value))
 
-        return _LANES(value), generate
+        return _VECTOR(value), generate
 
     return intrinsic(define)
 
@@ -75,10 +75,10 @@ def _unary(emit: Callable[..., Any]) -> Any:
 def _binary(emit: Callable[..., Any]) -> Any:
     def define(typing: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            first = _as_lanes(context, builder, values[0], left)
-            return emit(builder, first, _as_lanes(context, builder, values[1], right))
+            first = _as_vector(context, builder, values[0], left)
+            return emit(builder, first, _as_vector(context, builder, values[1], right))
 
-        return _LANES(left, right), generate
+        return _VECTOR(left, right), generate
 
     return intrinsic(define)
 
@@ -87,7 +87,7 @@ def _arithmetic(symbols: tuple[Any, ...], instruction: str) -> None:
     apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FAST))
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-        return (lambda left, right: apply(left, right)) if _LANES in (left, right) else None
+        return (lambda left, right: apply(left, right)) if _VECTOR in (left, right) else None
 
     for symbol in symbols:
         overload(symbol)(choose)
@@ -110,16 +110,16 @@ def where(typing: Any, test: Any, positive: Any, otherwise: Any) -> Any:
     """`positive` in the lanes where `test` is above zero, and `otherwise` in the rest."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first, *choices = map(partial(_as_lanes, context, builder), values, signature.args)
+        first, *choices = map(partial(_as_vector, context, builder), values, signature.args)
         return builder.select(builder.fcmp_ordered(">", first, _FLOATS([0.0] * WIDTH)), *choices)
 
-    return _LANES(test, positive, otherwise), generate
+    return _VECTOR(test, positive, otherwise), generate
 
 
 @intrinsic
 def ramp(typing: Any) -> Any:
     """0, 1, ... 7."""
-    return _LANES(), lambda *_: _FLOATS([float(lane) for lane in range(WIDTH)])
+    return _VECTOR(), lambda *_: _FLOATS([float(lane) for lane in range(WIDTH)])
 
 
 @intrinsic
@@ -130,7 +130,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         address = _address(context, builder, signature, values)
         return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
 
-    return (_LANES(array, index), generate) if array.dtype == types.float32 else None
+    return (_VECTOR(array, index), generate) if array.dtype == types.float32 else None
 
 
 @intrinsic
@@ -144,18 +144,18 @@ def peek(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write eight elements of a float32 array."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values)
         builder.store(values[2], builder.bitcast(address, _FLOATS.as_pointer()), align=4)
 
-    return (types.void(array, index, lanes), generate) if array.dtype == types.float32 else None
+    return (types.void(array, index, vector), generate) if array.dtype == types.float32 else None
 
 
 @intrinsic
-def total(typing: Any, lanes: Any) -> Any:
+def total(typing: Any, vector: Any) -> Any:
     """The sum of the eight numbers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -165,7 +165,7 @@ def total(typing: Any, lanes: Any) -> Any:
             value = builder.fadd(value, builder.shuffle_vector(value, value, order))
         return builder.extract_element(value, _INT(0))
 
-    return types.float32(lanes), generate
+    return types.float32(vector), generate
 
 
 @intrinsic
@@ -196,4 +196,4 @@ def gather_pairs(typing: Any, pixels: Any, start: Any, stride: Any, x: Any, y: A
             channels.append(builder.sitofp(builder.and_(value, _INTS([255] * WIDTH)), _FLOATS))
         return context.make_tuple(builder, signature.return_type, channels)
 
-    return types.UniTuple(_LANES, 6)(pixels, start, stride, x, y), generate
+    return types.UniTuple(_VECTOR, 6)(pixels, start, stride, x, y), generate

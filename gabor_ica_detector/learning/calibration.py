@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.learning.perceptron import sigmoid
+from gabor_ica_detector.learning.activations import sigmoid
 from gabor_ica_detector.model.types import Array
 
 

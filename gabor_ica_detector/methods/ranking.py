@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.boxes import areas, intersections, iou
-from gabor_ica_detector.geometry.ellipses import suppress
+from gabor_ica_detector.geometry.boxes import areas, intersections
+from gabor_ica_detector.geometry.nms import ellipse_nms
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
+from gabor_ica_detector.learning.activations import sigmoid
 from gabor_ica_detector.learning.calibration import fit_logistic, log_odds
-from gabor_ica_detector.learning.perceptron import sigmoid
 from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.teaching.scenes import HELD_OUT, UNSURE, Layout, Scene
+from gabor_ica_detector.teaching.scenes import IGNORED, Layout
+from gabor_ica_detector.teaching.trials import Trial, TrialSet
 
-LAYOUT = Layout(448, 48, 130)
-STRAIN = 0.5
+TRIALS = TrialSet(Layout(448, 48, 130), augmentation=0.5)
 SCENES = 120
 HIT = 0.5  # the overlap at which a candidate has found an object
 NEAREST = 0.3  # the separation within which two candidates of a label are one
@@ -76,16 +76,15 @@ def calibrate(context: FitContext, searcher: Searcher, share: float) -> Array:
 
     `share` is how much of the lesson is done.
     """
-    search = Search.between(0.8 * LAYOUT.smallest, LAYOUT.largest, len(context.library.labels))
-    numbers = range(HELD_OUT, HELD_OUT + min(scene_count(context, SCENES), 3 * SCENES))
 
-    def trial(number: int) -> tuple[Candidates, Array, Array]:
-        scene = context.composer.scene(number, LAYOUT, STRAIN)
-        found = _inside(searcher(scene.pixels, search, SERIAL), scene.pixels, search)
-        return found, *_judged(found, scene)
+    def attempt(trial: Trial) -> tuple[Candidates, Array, Array]:
+        pixels = trial.scene.pixels
+        found = _inside(searcher(pixels, trial.search, SERIAL), pixels, trial.search)
+        return found, *_judged(found, trial)
 
     context.progress("calibrating", share)
-    trials = context.workers.map(trial, numbers)
+    count, labels = min(scene_count(context, SCENES), 3 * SCENES), len(context.library.labels)
+    trials = TRIALS.run(attempt, count, context.composer, labels, context.workers)
     evidence = np.concatenate([found.evidence for found, _, _ in trials])
     right, counted = (np.concatenate([entry[part] for entry in trials]) for part in (1, 2))
     weights = fit_logistic(evidence[counted], right[counted])
@@ -115,16 +114,16 @@ def _best(labels: Array, boxes: Array, scores: Array, least: float) -> Array:
     centres, sides = (boxes[:, 2:] + boxes[:, :2]) / 2, np.log(boxes[:, 2:] - boxes[:, :2])
     radii = sides.max(axis=1) - math.log(3) / 2
     ellipses = np.c_[centres, radii, sides[:, 0] - sides[:, 1], np.zeros(len(boxes))]
-    order = order[suppress(ellipses[order], labels[order], NEAREST, len(order))]
-    order = order[suppress(ellipses[order], 0 * labels[order], RIVALS, len(order))]
+    order = order[ellipse_nms(ellipses[order], labels[order], NEAREST, len(order))]
+    order = order[ellipse_nms(ellipses[order], 0 * labels[order], RIVALS, len(order))]
     boxes, labels, sizes = boxes[order], labels[order], areas(boxes[order])
     nested = intersections(boxes, boxes) > NESTED * np.minimum.outer(sizes, sizes)
     return np.asarray(order[~np.tril(nested & (labels[:, None] == labels), -1).any(axis=1)])
 
 
-def _judged(found: Candidates, scene: Scene) -> tuple[Array, Array]:
+def _judged(found: Candidates, trial: Trial) -> tuple[Array, Array]:
     """Whether each candidate is right, and whether that can be known."""
-    hits = iou(found.boxes, scene.boxes.clip(0, LAYOUT.side)) >= HIT
+    scene, hits = trial.scene, trial.iou(found.boxes) >= HIT
     right = (hits & (found.labels[:, None] == scene.labels)).any(axis=1)
-    unsure = hits[:, scene.labels == UNSURE].any(axis=1) | scene.unmarked[found.labels]
+    unsure = hits[:, scene.labels == IGNORED].any(axis=1) | scene.unmarked[found.labels]
     return right, right | ~unsure

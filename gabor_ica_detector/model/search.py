@@ -10,11 +10,11 @@ import numpy as np
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.settings import SMALLEST_SIZE, SizeSettings
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.model.view import doubt
+from gabor_ica_detector.model.view import view_scarcity
 
-BARE_SMALLEST = 40
-BARE_SPREAD, BARE_STRANGENESS = 1.15, 0.5
-DOUBT_SPREAD = 0.7
+BARE_SMALLEST = 40  # pixels: the least size searched for if a view came with no camera frame
+BARE_SPREAD, BARE_DEVIATION = 1.15, 0.5  # such a view's usual sizes, and the cap on its deviation
+SCARCITY_SPREAD = 0.7  # a label of one view is usual at sizes this much further from it
 TOLERANCE = 1.04  # a box this much outside a set range still counts as inside
 
 
@@ -27,7 +27,7 @@ class Search:
     limits: Array
     """For each label, the least and greatest size that the user allows: 0 and infinity if any."""
     usual: Array
-    """For each label, the least and greatest taught size, and the most that `strangeness` gives."""
+    """For each label, the least and greatest taught size, and the cap on `size_deviation`."""
     least_score: float = 0.0
     """Nothing below this is wanted. It must not change the score of anything above."""
 
@@ -42,7 +42,7 @@ class Search:
         sizes = np.asarray(sizes)[:, None]
         return (sizes * slack >= self.limits[:, 0]) & (sizes <= self.limits[:, 1] * slack)
 
-    def strangeness(self, sizes: Array, labels: Array) -> Array:
+    def size_deviation(self, sizes: Array, labels: Array) -> Array:
         """The log of the factor by which each size lies outside its label's usual ones."""
         low, high, most = self.usual[labels].T
         return np.asarray(np.log(np.maximum(low / sizes, sizes / high).clip(1)).clip(0, most))
@@ -100,10 +100,10 @@ class SizeRanges:
 def _usual(sizes: Array, bare: bool, frame_side: int) -> tuple[float, float, float]:
     """A bare picture's size is a hint if it could have been cut from such a frame, else nothing."""
     if not bare:
-        spread = 1 + DOUBT_SPREAD * doubt(len(sizes))
+        spread = 1 + SCARCITY_SPREAD * view_scarcity(len(sizes))
         return sizes.min() / spread, sizes.max() * spread, math.inf
     return (
         sizes.min() / BARE_SPREAD,
         sizes.max() * BARE_SPREAD,
-        BARE_STRANGENESS * (sizes.max() < frame_side / 2),
+        BARE_DEVIATION * (sizes.max() < frame_side / 2),
     )

@@ -9,8 +9,8 @@ from gabor_ica_detector.model.types import Array, Box, Point
 ENOUGH_VIEWS = 4
 
 
-def doubt(views: int) -> float:
-    """From 0 to 1, how little so many views say of a label's usual size, angle and light."""
+def view_scarcity(views: int) -> float:
+    """1 for a label of one view, falling to 0 once its views show its usual size and light."""
     return max(0, ENOUGH_VIEWS - views) / (ENOUGH_VIEWS - 1)
 
 

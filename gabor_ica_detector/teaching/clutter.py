@@ -13,18 +13,18 @@ import numpy as np
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
-from gabor_ica_detector.teaching import augmentation
+from gabor_ica_detector.teaching import lighting, viewpoints
 from gabor_ica_detector.teaching.distractors import framed, solid
 from gabor_ica_detector.teaching.sprites import NOBODY, Canvas, Sprite
 
 SIDE = 384
-HEAPS, SHAPES, SURFACES, THINGS, LOOK_ALIKES = 36, 160, 140, 120, 500
-MOST_THINGS = 130  # on one heap
+HEAPS, SHAPES, SURFACES, DISTRACTORS, LOOK_ALIKES = 36, 160, 140, 120, 500
+MOST_DISTRACTORS = 130  # on one heap
 PIECE = 96  # the side of a shape, a surface or a look-alike
 LETTERS = list(string.ascii_letters + string.digits)
 
 
-class Props:
+class ClutterStock:
     """A stock of clutter and look-alikes. `variety` scales how much is made."""
 
     def __init__(
@@ -37,7 +37,7 @@ class Props:
         self._palette = np.concatenate([_colours_of(view, rng) for view in views[:100]])
         self._shapes = make(SHAPES, lambda rng: _shape(PIECE, rng))
         self._surfaces = make(SURFACES, lambda rng: _surface(PIECE, PIECE, self._palette, rng))
-        self._things = make(THINGS, self._thing)
+        self._distractors = make(DISTRACTORS, self._distractor)
         self._heaps = make(HEAPS, self._heap)
         self._look_alikes = make(LOOK_ALIKES, self._look_alike)
 
@@ -59,7 +59,7 @@ class Props:
         warp[:, 2] += side / 2 - SIDE + rng.uniform(-0.3, 0.3, 2) * side
         heap = self._heaps[rng.integers(len(self._heaps))]
         return np.asarray(
-            cv2.transform(cv2.warpAffine(heap, warp, (side, side)), augmentation.recolouring(rng))
+            cv2.transform(cv2.warpAffine(heap, warp, (side, side)), lighting.recolouring(rng))
         )
 
     def _heap(self, rng: np.random.Generator) -> Array:
@@ -75,7 +75,7 @@ class Props:
             gain, size = rng.uniform(0.5, 1.5), (side, side)
             lit = cv2.convertScaleAbs(cv2.resize(surface[: 2 * side, : 2 * side], size), alpha=gain)
             cv2.copyTo(lit, cv2.compare(cv2.resize(shape, size), 127, cv2.CMP_GT), region)
-        self._strew(canvas, int(rng.integers(MOST_THINGS)) if count else 0, rng)
+        self._scatter_distractors(canvas, int(rng.integers(MOST_DISTRACTORS)) if count else 0, rng)
         for _ in range(rng.integers(0, 2 + count // 12)):
             path = np.cumsum(np.cumsum(rng.normal(0, 4, (16, 2)), 0) + rng.normal(0, 12, 2), 0)
             points = (path + rng.uniform(0, SIDE, 2)).astype(np.int32)
@@ -84,17 +84,19 @@ class Props:
         canvas = cv2.GaussianBlur(canvas, (3, 3), 0.6)
         return np.asarray(cv2.copyMakeBorder(canvas, *[SIDE // 2] * 4, cv2.BORDER_REFLECT))
 
-    def _strew(self, pixels: Array, count: int, rng: np.random.Generator) -> None:
-        """Add things as large as the objects, whose long edges and corners real neighbours have."""
+    def _scatter_distractors(self, pixels: Array, count: int, rng: np.random.Generator) -> None:
+        """Add distractors as large as the objects, with long edges and corners."""
         radii = np.sort(14 * 5 ** rng.random(count))[::-1]
         angles, spots = rng.uniform(0, 7, count), rng.uniform(0, SIDE, (count, 2))
-        poses = augmentation.poses(radii, angles, spots, 2.0, rng)
-        lights = augmentation.lights(radii, np.full((count, 3), 100.0), np.ones(count), rng)
+        poses = viewpoints.poses(radii, angles, spots, 2.0, rng)
+        lights = lighting.lights(radii, np.full((count, 3), 100.0), np.ones(count), rng)
         canvas = Canvas(pixels)
         for pose, light in zip(poses, lights, strict=True):
-            canvas.paste(self._things[rng.integers(len(self._things))], pose, light, NOBODY)
+            canvas.paste(
+                self._distractors[rng.integers(len(self._distractors))], pose, light, NOBODY
+            )
 
-    def _thing(self, rng: np.random.Generator) -> Sprite:
+    def _distractor(self, rng: np.random.Generator) -> Sprite:
         if rng.random() < 0.55:
             return solid(PIECE, _colour(self._palette, rng), rng)
         colours = np.array([_colour(self._palette, rng) for _ in range(9)])

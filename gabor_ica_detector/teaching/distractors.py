@@ -1,4 +1,4 @@
-"""The plain things that fill a workplace: boxes, tins, bowls, balls, signs and screens."""
+"""Distractors, which fill a workplace: boxes, tins, bowls, balls, signs and screens."""
 
 from __future__ import annotations
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.library import LibraryContents
@@ -18,10 +17,12 @@ from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.settings import SMALLEST_SIZE, DetectSettings
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
-from gabor_ica_detector.teaching.scenes import UNSURE, Composer, Layout
+from gabor_ica_detector.teaching.scenes import IGNORED, Composer, Layout
+from gabor_ica_detector.teaching.trials import Trial, TrialSet
 
-FIRST_SCENE = 1_000_000
-LAYOUT = Layout(416, 56, 120)
+TRIALS = TrialSet(Layout(416, 56, 120), augmentation=0.5, first=1_000_000)
+SCENES, SCENES_PER_LABEL = 8, 3
+HIT = 0.5  # the IoU at which a detection has found an object
 CONFUSED = 0.2  # the share of a label's copies that another label may take
 WEAK = 0.2  # the share of a label's copies that must be found
 FAINT = 0.05  # a score; two labels of one look share theirs
@@ -48,24 +49,24 @@ class Review:
     def __init__(self, library: LibraryContents, composer: Composer, workers: Workers) -> None:
         self._labels, self._workers = library.labels, workers
         self._sized = library.settings.label_sizes
-        numbers = range(FIRST_SCENE, FIRST_SCENE + 8 + 3 * len(self._labels))
-        self._scenes = workers.map(lambda number: composer.scene(number, LAYOUT, 0.5), numbers)
+        self._composer = composer
 
     def run(
         self, labels: tuple[str, ...], find: Callable[[Array, Search, Workers], list[Detection]]
     ) -> Results:
         """Try the finder of a library with these labels."""
-        search = Search.between(0.8 * LAYOUT.smallest, LAYOUT.largest, len(labels))
-        results = Results()
-        answers = self._workers.map(lambda scene: find(scene.pixels, search, SERIAL), self._scenes)
-        for scene, found in zip(self._scenes, answers, strict=True):
+        results, count = Results(), SCENES + SCENES_PER_LABEL * len(self._labels)
+
+        def attempt(trial: Trial) -> tuple[Trial, list[Detection]]:
+            return trial, find(trial.scene.pixels, trial.search, SERIAL)
+
+        for trial, found in TRIALS.run(attempt, count, self._composer, len(labels), self._workers):
             found = sorted(found, key=lambda entry: -entry.score)
             sure = np.array([entry.score >= DetectSettings.min_score for entry in found], bool)
-            boxes = np.clip(scene.boxes, 0, LAYOUT.side)
-            hits = iou(boxes, np.reshape([entry.box for entry in found], (-1, 4))) >= 0.5
+            hits = trial.iou(np.reshape([entry.box for entry in found], (-1, 4))).T >= HIT
             results.false.update(found[at].label for at in np.flatnonzero(sure & ~hits.any(axis=0)))
-            for index, row in zip(scene.labels, hits, strict=True):
-                if index == UNSURE or self._labels[index] not in labels:
+            for index, row in zip(trial.scene.labels, hits, strict=True):
+                if index == IGNORED or self._labels[index] not in labels:
                     continue
                 label, takers = self._labels[index], np.flatnonzero(row)
                 results.copies[label] += 1

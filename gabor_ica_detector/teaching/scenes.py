@@ -1,4 +1,4 @@
-"""Compose labelled scenes from the taught views, as a camera might come to see them."""
+"""Scene synthesis: cut-and-paste training pictures, made from the taught views."""
 
 from __future__ import annotations
 
@@ -11,32 +11,29 @@ import numpy as np
 
 from gabor_ica_detector.geometry.boxes import bounds
 from gabor_ica_detector.geometry.ellipses import ellipse_of
+from gabor_ica_detector.geometry.transforms import project, similarity
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.model.view import Backdrop, View, doubt
-from gabor_ica_detector.teaching import augmentation
-from gabor_ica_detector.teaching.clutter import Props
-from gabor_ica_detector.teaching.sprites import (
-    NOBODY,
-    Canvas,
-    Sprite,
-    Texture,
-    hull_of,
-    project,
-    similarity,
-)
+from gabor_ica_detector.model.view import Backdrop, View, view_scarcity
+from gabor_ica_detector.teaching import lighting, viewpoints
+from gabor_ica_detector.teaching.clutter import ClutterStock
+from gabor_ica_detector.teaching.sprites import NOBODY, Canvas, Sprite, Texture, hull_of
 
-UNSURE = -1  # the label of what is neither an example nor background
-LEAST_VISIBLE = 0.55
+IGNORED = -1  # the label of what is neither an example nor background
+LEAST_VISIBLE = 0.55  # an object of which less shows is IGNORED
 UPRIGHT_SHARE = 0.8  # of objects stand within some 15 degrees of how they were taught
-GREY_SHARE = 0.06
-BACKDROP_SHARE = 0.7
-DECOY_SHARE = 0.34
-BARE_STRAIN = 1.25  # a bare picture comes from another camera and light, or from none
-DOUBT_STRAIN = 0.6  # more, for a label of one view
-MIRROR_SHARE = 0.4
-HELD_OUT = 500_000
+UPRIGHT_SPREAD = 0.25  # radians
+GREY_SHARE = 0.06  # of scenes have no colour
+BACKDROP_SHARE = 0.7  # of scenes lie on a teaching frame, if there is one
+MOST_PASTED = 20  # objects and look-alikes in a scene
+LOOK_ALIKE_SHARE = 0.34
+CROWDED_SHARE = 0.2  # of them are pasted on or beside the one before
+# The augmentation strength of an object's light.
+BARE_STRENGTH = 1.25  # a bare picture comes from another camera and light, or from none
+SCARCITY_STRENGTH = 0.6  # more, for a label of one view
+MIRROR_SHARE = 0.4  # of flippable objects
+HELD_OUT = 500_000  # the first scene number that training never uses
 
 
 class Layout(NamedTuple):
@@ -50,7 +47,7 @@ class Layout(NamedTuple):
 USUAL = Layout()
 
 
-class Placed(NamedTuple):
+class SceneObject(NamedTuple):
     """An object in a scene."""
 
     label: int
@@ -68,7 +65,7 @@ class Scene:
     views: Array
     hulls: list[Array]
     ellipses: Array
-    decoys: Array
+    look_alikes: Array
     """The ellipses of look-alikes."""
     unmarked: Array
     """For each label, whether the backdrop may show it unlisted."""
@@ -92,66 +89,70 @@ class Composer:
         self._backdrops = [Texture(backdrop.image) for backdrop in library.backdrops]
         self._marked = [self._marks(backdrop) for backdrop in library.backdrops]
         counts = np.bincount(self._label_of)[self._label_of]
-        doubts = np.array(list(map(doubt, counts)))
-        strains = [1.0 if view.backdrop else BARE_STRAIN for view in views]
-        self._strangeness = np.maximum(strains, 1 + DOUBT_STRAIN * doubts)
-        self._upright = UPRIGHT_SHARE * (1 - 0.7 * doubts.mean())
+        scarcities = np.array(list(map(view_scarcity, counts)))
+        strengths = [1.0 if view.backdrop else BARE_STRENGTH for view in views]
+        self._strengths = np.maximum(strengths, 1 + SCARCITY_STRENGTH * scarcities)
+        self._upright = UPRIGHT_SHARE * (1 - 0.7 * scarcities.mean())
         chances = counts**-0.7
         self._chances = chances / chances.sum()  # labels with more views get somewhat more turns
         drawn = self._rng(0, 0).choice(len(views), 400, p=self._chances)
         variety = min(1.0, library.settings.effort * variety) ** 0.7
-        self._props = Props([views[index] for index in drawn], variety, self._rng(1, 0), workers)
-        self._unseen = Props(
+        self._clutter = ClutterStock(
+            [views[index] for index in drawn], variety, self._rng(1, 0), workers
+        )
+        self._held_out_clutter = ClutterStock(
             [views[index] for index in drawn], variety / 4, self._rng(2, 0), workers
         )
-        self._grain = augmentation.make_grain(self._rng(3, 0))
+        self._grain = lighting.make_grain(self._rng(3, 0))
 
     def scene(
         self,
         number: int,
         layout: Layout = USUAL,
-        strain: float = 1.0,
-        reversible: Array | None = None,
+        strength: float = 1.0,
+        flippable: Array | None = None,
     ) -> Scene:
-        """Compose a scene. `strain` scales how far the objects' looks stray from their views.
+        """Compose a scene. `strength` scales the augmentation of the objects' pose and light.
 
-        `reversible` says of each label whether its mirror image will do for another view of it.
+        `flippable` says of each label whether its mirror image will do for another view of it.
         From number HELD_OUT up, scenes use clutter and look-alikes that the others never show.
         """
         rng = self._rng(4, number)
-        props = self._unseen if number >= HELD_OUT else self._props
-        if reversible is None:
-            reversible = np.zeros(len(self._labels), bool)
+        clutter = self._held_out_clutter if number >= HELD_OUT else self._clutter
+        if flippable is None:
+            flippable = np.zeros(len(self._labels), bool)
         if self._backdrops and rng.random() < BACKDROP_SHARE:
-            canvas, placed, unmarked = self._on_backdrop(layout, reversible, rng)
+            canvas, placed, unmarked = self._on_backdrop(layout, flippable, rng)
         else:
-            canvas, placed = Canvas(props.background(layout.side, rng)), []
+            canvas, placed = Canvas(clutter.background(layout.side, rng)), []
             unmarked = np.zeros(len(self._labels), bool)
-        count = round(rng.uniform(0.5, 1) * 20 * (1 - min(0.75, len(placed) / 8)))
+        count = round(rng.uniform(0.5, 1) * MOST_PASTED * (1 - min(0.75, len(placed) / 8)))
         radii = layout.smallest / 2 * (layout.largest / layout.smallest) ** rng.random(count) ** 1.3
         spots = rng.uniform(0.02, 0.98, (count, 2)) * layout.side
-        for index in np.flatnonzero(rng.random(count - 1) < 0.2):
+        for index in np.flatnonzero(rng.random(count - 1) < CROWDED_SHARE):
             spots[index + 1] = spots[index] + radii[index] * rng.normal(0, 1.0, 2)
-        poses = augmentation.poses(radii, self._angles(count, rng), spots, strain, rng)
+        poses = viewpoints.poses(radii, self._angles(count, rng), spots, strength, rng)
         views = rng.choice(len(self._chances), count, p=self._chances)
-        poses[reversible[self._label_of[views]] & (rng.random(count) < MIRROR_SHARE), :, 0] *= -1
-        fakes, decoys = rng.random(count) < DECOY_SHARE, []
+        poses[flippable[self._label_of[views]] & (rng.random(count) < MIRROR_SHARE), :, 0] *= -1
+        are_look_alikes, look_alikes = rng.random(count) < LOOK_ALIKE_SHARE, []
         sprites = [
-            props.look_alike(rng)
-            if fake
+            clutter.look_alike(rng)
+            if is_look_alike
             else self._sprites[view][rng.integers(len(self._sprites[view]))]
-            for view, fake in zip(views, fakes, strict=True)
+            for view, is_look_alike in zip(views, are_look_alikes, strict=True)
         ]
         colours = np.array([sprite.colour for sprite in sprites])
-        lights = augmentation.lights(radii, colours, strain * self._strangeness[views], rng)
-        for view, fake, sprite, pose, light in zip(
-            views, fakes, sprites, poses, lights, strict=True
+        lights = lighting.lights(radii, colours, strength * self._strengths[views], rng)
+        for view, is_look_alike, sprite, pose, light in zip(
+            views, are_look_alikes, sprites, poses, lights, strict=True
         ):
-            area = canvas.paste(sprite, pose, light, NOBODY if fake else len(placed))
-            if fake:
-                decoys.append(ellipse_of(project(sprite.hull, pose)))
+            area = canvas.paste(sprite, pose, light, NOBODY if is_look_alike else len(placed))
+            if is_look_alike:
+                look_alikes.append(ellipse_of(project(sprite.hull, pose)))
             else:
-                placed.append(Placed(self._label_of[view], view, project(sprite.hull, pose), area))
+                placed.append(
+                    SceneObject(self._label_of[view], view, project(sprite.hull, pose), area)
+                )
 
         ellipses = np.reshape([ellipse_of(entry.hull) for entry in placed], (-1, 5))
         areas = np.array([entry.area for entry in placed])
@@ -159,12 +160,12 @@ class Composer:
         hidden |= ellipses[:, 2] < math.log(0.36 * layout.smallest)
         grey = rng.random() < GREY_SHARE
         return Scene(
-            augmentation.expose(canvas.pixels, self._grain, grey, rng),
-            np.where(hidden, UNSURE, [entry.label for entry in placed]).astype(int),
+            lighting.expose(canvas.pixels, self._grain, grey, rng),
+            np.where(hidden, IGNORED, [entry.label for entry in placed]).astype(int),
             np.array([entry.view for entry in placed], int),
             [entry.hull for entry in placed],
             ellipses,
-            np.reshape(decoys, (-1, 5)),
+            np.reshape(look_alikes, (-1, 5)),
             unmarked,
         )
 
@@ -172,19 +173,19 @@ class Composer:
         return np.random.default_rng([self._seed, self._library.revision, stream, number])
 
     def _angles(self, count: int, rng: np.random.Generator) -> Array:
-        upright = rng.normal(0, 0.25, count).clip(-self._turn, self._turn)
+        upright = rng.normal(0, UPRIGHT_SPREAD, count).clip(-self._turn, self._turn)
         return np.where(
             rng.random(count) < self._upright, upright, rng.uniform(-1, 1, count) * self._turn
         )
 
     def _on_backdrop(
-        self, layout: Layout, reversible: Array, rng: np.random.Generator
-    ) -> tuple[Canvas, list[Placed], Array]:
+        self, layout: Layout, flippable: Array, rng: np.random.Generator
+    ) -> tuple[Canvas, list[SceneObject], Array]:
         """A part of a teaching frame, scaled so that its objects are of use."""
         index = rng.integers(len(self._backdrops))
         backdrop, marks = self._library.backdrops[index], self._marked[index]
         extent = np.array(backdrop.shape[::-1])
-        lengths = [np.ptp(hull, axis=0).max() for label, _, hull in marks if label != UNSURE]
+        lengths = [np.ptp(hull, axis=0).max() for label, _, hull in marks if label != IGNORED]
         scale = layout.side / extent.min() * math.exp(rng.uniform(-0.1, 0.7))
         if lengths and rng.random() < 0.7:
             wanted = (
@@ -195,22 +196,24 @@ class Composer:
         centre = extent / 2 + slack * rng.uniform(-1, 1, 2)
         middle = np.full((1, 2), layout.side / 2)
         reach = max(extent.max(), layout.side / scale)
-        warp = augmentation.poses(
-            np.array([scale * reach]), self._angles(1, rng), middle, 0.8, rng
-        )[0]
+        warp = viewpoints.poses(np.array([scale * reach]), self._angles(1, rng), middle, 0.8, rng)[
+            0
+        ]
         if rng.random() < MIRROR_SHARE and all(
-            reversible[mark[0]] for mark in marks if mark[0] != UNSURE
+            flippable[mark[0]] for mark in marks if mark[0] != IGNORED
         ):
             warp[:, 0] *= -1
         warp = warp @ similarity(1 / reach) @ similarity(1, 0, *-centre)
         size = layout.side, layout.side
         canvas = Canvas(self._backdrops[index].draw(warp, scale, size, cv2.BORDER_REPLICATE))
-        placed: list[Placed] = []
+        placed: list[SceneObject] = []
         for label, view, hull in marks:
             hull = project(hull, warp)
             if (hull.max(axis=0) > 0).all() and (hull.min(axis=0) < layout.side).all():
                 cv2.fillConvexPoly(canvas.owners, hull.round().astype(np.int32), len(placed))
-                placed.append(Placed(label, view, hull, cv2.contourArea(hull.astype(np.float32))))
+                placed.append(
+                    SceneObject(label, view, hull, cv2.contourArea(hull.astype(np.float32)))
+                )
         # Their labeller saw enough of the real objects, however they overlap each other.
         placed = [
             entry._replace(area=area) if _within(entry.hull, layout.side) else entry
@@ -232,7 +235,7 @@ class Composer:
         ]
         marks.sort(key=lambda mark: -cv2.contourArea(mark[2].astype(np.float32)))
         corners = [[0, 1], [2, 1], [2, 3], [0, 3]]
-        return [(UNSURE, -1, np.array(box, float)[corners]) for box in backdrop.ignored] + marks
+        return [(IGNORED, -1, np.array(box, float)[corners]) for box in backdrop.ignored] + marks
 
 
 def _within(hull: Array, side: int) -> bool:

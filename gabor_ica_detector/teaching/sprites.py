@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from gabor_ica_detector.geometry.ellipses import ellipse_of
+from gabor_ica_detector.geometry.transforms import project, similarity
 from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
@@ -36,17 +37,6 @@ def hull_of(view: View) -> Array:
         touches.append(nearest)
     hull = cv2.convexHull(np.concatenate([points, *touches]).astype(np.float32))
     return hull.reshape(-1, 2).astype(float)
-
-
-def project(points: Array, warp: Array) -> Array:
-    """Map (count, 2) points through a 3x3 homography."""
-    return np.asarray(cv2.perspectiveTransform(points[None], warp)[0])
-
-
-def similarity(scale: float, angle: float = 0.0, x: float = 0.0, y: float = 0.0) -> Array:
-    """The 3x3 map that scales, turns clockwise on screen, and then shifts."""
-    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
-    return np.array([[cos, -sin, x], [sin, cos, y], [0, 0, 1]])
 
 
 # OpenCV counts from the pixel's centre, and we from its corner.

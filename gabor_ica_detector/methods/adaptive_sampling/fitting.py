@@ -13,7 +13,7 @@ from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
 from gabor_ica_detector.methods.adaptive_sampling.search import Scanner
 from gabor_ica_detector.methods.adaptive_sampling.sections import Signatures
 from gabor_ica_detector.methods.protocol import FitContext
-from gabor_ica_detector.methods.ranking import STRAIN
+from gabor_ica_detector.methods.ranking import TRIALS
 from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.library import nest
 from gabor_ica_detector.model.search import Search
@@ -73,7 +73,7 @@ def _background(context: FitContext, options: SamplingOptions, runner: Transform
         rng = np.random.default_rng([context.library.settings.seed, 21, number])
         if number == SCENES:
             return read(np.full((layout.side, layout.side), 128, np.uint8), rng, 1)
-        return read(context.composer.scene(number, layout, STRAIN).pixels, rng, PLACES)
+        return read(context.composer.scene(number, layout, TRIALS.augmentation).pixels, rng, PLACES)
 
     return np.concatenate(context.workers.map(compose, range(SCENES + 1)))
 

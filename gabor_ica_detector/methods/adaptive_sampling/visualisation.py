@@ -5,12 +5,12 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from gabor_ica_detector.geometry.transforms import similarity
 from gabor_ica_detector.methods.adaptive_sampling.entries import lengths_of
 from gabor_ica_detector.methods.adaptive_sampling.search import StarSearch
 from gabor_ica_detector.methods.adaptive_sampling.star import star
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.teaching.sprites import similarity
 
 TILE, LENGTH = 150, 130  # pixels of a tile, and of the object in it
 MOST_LABELS = 100

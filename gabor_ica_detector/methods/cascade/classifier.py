@@ -1,4 +1,4 @@
-"""Stage 3: compress each candidate's neighbourhoods, and give its label and a better outline."""
+"""The classifier: compress a crop's neighbourhoods, and predict its label, ellipse and hull."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from gabor_ica_detector.geometry.boxes import bounds
 from gabor_ica_detector.kernels.affine import Layer, pack
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
-from gabor_ica_detector.learning.perceptron import Perceptron, softmax
+from gabor_ica_detector.learning.activations import softmax
+from gabor_ica_detector.learning.perceptron import Perceptron
 from gabor_ica_detector.methods.cascade.crops import CONTEXT, GEOMETRY, SIDE, Crops
 from gabor_ica_detector.methods.cascade.features import Cells
 from gabor_ica_detector.model.types import Array
@@ -39,21 +40,25 @@ def head_inputs(codes: Array, context: Array) -> Array:
     return rows.reshape(count, (PLACES + 1) * components)
 
 
-class Opinion(NamedTuple):
-    """What stage 3 makes of some candidates."""
+class Predictions(NamedTuple):
+    """The classifier's logits, (count, 5) ellipses and (count, 4) boxes."""
 
     logits: Array
     """Of each label, and last of background."""
     ellipses: Array
     boxes: Array
 
-    def belief(self) -> Array:
+    def objectness(self) -> Array:
         """How likely each is to be any object."""
         return np.asarray(1 - softmax(self.logits)[:, -1])
 
-    def blend(self, rows: Array | slice, later: Opinion, say: float, pull: float) -> None:
-        """Move these rows' logits by `say`, and their places by `pull`, towards a later look's."""
-        for own, other, share in zip(self, later, (say, pull, pull), strict=True):
+    def blend(
+        self, rows: Array | slice, later: Predictions, logit_weight: float, place_weight: float
+    ) -> None:
+        """Average a later look into these rows, with one weight for logits and one for geometry."""
+        for own, other, share in zip(
+            self, later, (logit_weight, place_weight, place_weight), strict=True
+        ):
             own[rows] += share * (other - own[rows])
 
 
@@ -73,12 +78,12 @@ class Classifier:
         self,
         pyramid: Pyramid,
         ellipses: Array,
-        spin: float = 0.0,
-        hands: Array | float = 1.0,
+        rotation: float = 0.0,
+        flips: Array | float = 1.0,
         workers: Workers = SERIAL,
-    ) -> Opinion:
-        """Judge candidates, cut out as `Crops` does."""
-        crops = Crops(ellipses, spin, hands)
+    ) -> Predictions:
+        """Classify (count, 5) ellipses, cut out as `Crops` does."""
+        crops = Crops(ellipses, rotation, flips)
         warps, context = crops.warps, crops.context
         parts = workers.map(
             lambda rows: self.run(self._cells(pyramid, warps[rows], SIDE, SIDE, 0), context[rows]),
@@ -86,10 +91,10 @@ class Classifier:
         )
         outputs = np.concatenate(parts)
         boxes = bounds(crops.hulls(outputs))
-        return Opinion(outputs[:, GEOMETRY:], crops.corrected(outputs), boxes)
+        return Predictions(outputs[:, GEOMETRY:], crops.corrected(outputs), boxes)
 
     def run(self, cells: Array, context: Array) -> Array:
-        """Return the geometry, then the logits, of each crop's cells."""
+        """From (count, SIDE, SIDE, depth) cells, give each crop's GEOMETRY, then its logits."""
         count = len(cells)
         starts = (np.arange(count)[:, None] * (SIDE * SIDE * cells.shape[3]) + self._starts).ravel()
         if isinstance(self._local, Layer):

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from gabor_ica_detector.methods.cascade import visualisation
-from gabor_ica_detector.methods.cascade.crops import Freedom
+from gabor_ica_detector.methods.cascade.crops import AugmentationLimits
 from gabor_ica_detector.methods.cascade.features import Cells
 from gabor_ica_detector.methods.cascade.finder import CascadeFinder
 from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
 from gabor_ica_detector.methods.cascade.training.schedule import Training
-from gabor_ica_detector.methods.cascade.training.score_calibration import learn_trust
+from gabor_ica_detector.methods.cascade.training.score_calibration import fit_score_weights
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
 from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
 from gabor_ica_detector.methods.protocol import Finder, FitContext, Plugins
@@ -35,20 +35,22 @@ class Cascade(CascadeOptions):
         cells = Cells(transform)
         context.progress("making templates", 0.0)
         gallery = Gallery.of(context.library, context.workers)
-        freedom = _freedom(context.library, gallery)
-        networks = Training(context, self, cells, freedom).run(compressor)
+        limits = _augmentation_limits(context.library, gallery)
+        networks = Training(context, self, cells, limits).run(compressor)
         context.progress("calibrating", 0.92)
         verifier = Verifier(gallery, context.library.settings.max_angle)
-        trust = learn_trust(context, networks.screen(cells, freedom), verifier)
-        return networks.to_arrays() | gallery.to_arrays() | {"trust": trust}
+        weights = fit_score_weights(context, networks.candidate_filter(cells, limits), verifier)
+        return networks.to_arrays() | gallery.to_arrays() | {"trust": weights}
 
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:
         """See `Method`."""
         assert plugins.transform and plugins.compressor
         networks = Networks.from_arrays(library.arrays, plugins.compressor)
         gallery = Gallery.from_arrays(library.arrays)
-        screen = networks.screen(Cells(plugins.transform), _freedom(library, gallery))
-        return CascadeFinder(library, screen, gallery)
+        candidate_filter = networks.candidate_filter(
+            Cells(plugins.transform), _augmentation_limits(library, gallery)
+        )
+        return CascadeFinder(library, candidate_filter, gallery)
 
     def describe(self, library: LibraryContents, plugins: Plugins) -> dict[str, Array]:
         """See `Method`."""
@@ -62,5 +64,5 @@ class Cascade(CascadeOptions):
         return pictures
 
 
-def _freedom(library: LibraryContents, gallery: Gallery) -> Freedom:
-    return Freedom(library.settings.max_angle == 180, gallery.many_sided())
+def _augmentation_limits(library: LibraryContents, gallery: Gallery) -> AugmentationLimits:
+    return AugmentationLimits(library.settings.max_angle == 180, gallery.many_sided())

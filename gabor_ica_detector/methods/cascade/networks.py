@@ -1,4 +1,4 @@
-"""The learned parts of stages 2 and 3, as a library holds them."""
+"""The learned parts of the proposal stage and the classifier, as a library holds them."""
 
 from __future__ import annotations
 
@@ -7,25 +7,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gabor_ica_detector.learning.perceptron import Perceptron
-from gabor_ica_detector.methods.cascade.candidates import Screen
+from gabor_ica_detector.methods.cascade.candidates import CandidateFilter
 from gabor_ica_detector.methods.cascade.classifier import Classifier
-from gabor_ica_detector.methods.cascade.crops import GEOMETRY, Freedom
+from gabor_ica_detector.methods.cascade.crops import GEOMETRY, AugmentationLimits
 from gabor_ica_detector.methods.cascade.features import Cells
 from gabor_ica_detector.methods.cascade.proposal import FIRST_LABEL, Proposer
 from gabor_ica_detector.model.library import nest, section
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
-_PERCEPTRONS = "gate", "judge", "local", "head"
+_PERCEPTRONS = {"gate": "gate", "proposal_head": "judge", "local": "local", "head": "head"}
 
 
 @dataclass(frozen=True, eq=False)
 class Networks:
-    """Stage 2's sample points, gate and judge; stage 3's compressor, its map and the head."""
+    """The proposer's sample points, gate and head; the classifier's compressor, map and head."""
 
     points: Array
     gate: Perceptron
-    judge: Perceptron
+    proposal_head: Perceptron
     compressor: ReadyCompressor
     local: Perceptron | ReadyCompressor
     head: Perceptron
@@ -34,25 +34,27 @@ class Networks:
     def from_arrays(cls, arrays: Arrays, compressor: ReadyCompressor) -> Networks:
         """Read them from a library."""
         compressor = replace(compressor, state=section(arrays, "compressor"))
-        gate, judge, adjusted, head = (Perceptron.from_arrays(arrays, n) for n in _PERCEPTRONS)
+        gate, proposal_head, adjusted, head = (
+            Perceptron.from_arrays(arrays, n) for n in _PERCEPTRONS.values()
+        )
         local = adjusted if adjusted.parameters else compressor
-        return cls(arrays["points"], gate, judge, compressor, local, head)
+        return cls(arrays["points"], gate, proposal_head, compressor, local, head)
 
     def to_arrays(self) -> Arrays:
         """Name them for a library."""
         arrays = {"points": self.points} | nest("compressor", self.compressor.state)
-        for name in _PERCEPTRONS:
+        for name, stored in _PERCEPTRONS.items():
             if isinstance(network := getattr(self, name), Perceptron):
-                arrays |= network.to_arrays(name)
+                arrays |= network.to_arrays(stored)
         return arrays
 
-    def screen(self, cells: Cells, freedom: Freedom) -> Screen:
+    def candidate_filter(self, cells: Cells, limits: AugmentationLimits) -> CandidateFilter:
         """Pack them for detection."""
-        taught = len(self.judge.parameters[0]) // len(self.points)
+        taught = len(self.proposal_head.parameters[0]) // len(self.points)
         if taught != cells.channels:
             raise ValueError(f"it was taught on {taught} channels, and now gets {cells.channels}")
-        proposer = Proposer(cells, self.points, self.gate, self.judge)
-        return Screen(proposer, Classifier(cells, self.local, self.head), freedom)
+        proposer = Proposer(cells, self.points, self.gate, self.proposal_head)
+        return CandidateFilter(proposer, Classifier(cells, self.local, self.head), limits)
 
     def relabelled(self, old: tuple[str, ...], new: tuple[str, ...]) -> Networks:
         """Keep the outputs of the labels that stay; a new label's start as the mean of the old."""
@@ -66,5 +68,5 @@ class Networks:
                 parameters.append(np.concatenate([before, np.stack(columns, -1), after], -1))
             return Perceptron(parameters)
 
-        judge, head = change(self.judge, FIRST_LABEL), change(self.head, GEOMETRY)
-        return replace(self, judge=judge, head=head)
+        proposal_head, head = change(self.proposal_head, FIRST_LABEL), change(self.head, GEOMETRY)
+        return replace(self, proposal_head=proposal_head, head=head)

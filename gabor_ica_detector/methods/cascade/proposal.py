@@ -1,4 +1,4 @@
-"""Stage 2: read a few cells round every cell, and propose where some taught object may be."""
+"""Region proposals: a sliding window that reads a few cells, at every level of a pyramid."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.ellipses import suppress
+from gabor_ica_detector.geometry.nms import ellipse_nms
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.learning.perceptron import Perceptron
@@ -24,19 +24,26 @@ LEVEL_STEP = math.sqrt(2)
 GATE_POINTS = 9  # the first of the sample points, read at every cell
 GATE_SHARE = 0.03  # of a level's windows pass the gate
 GATE_PASS = 6.0  # or this many times the root of their number, if that is more
-FIRST_LABEL = 6  # among the judge's outputs, after the log-odds and the ellipse
-USUAL_CELLS = 15_000  # a search of more cells is given more candidates
-CANDIDATES = 68
-HOPELESS, PROMISING = -4.0, -0.6  # log-odds
-STRANGE_SIZE = (0.1, 0.7), (0.0, 3.5)  # log-odds lost by a size so far from its label's own
+FIRST_LABEL = 6  # among the head's outputs, after the log-odds and the ellipse
+ELLIPSE_UNITS = 1 / 4, 1 / 1.5, 1 / 1.5  # of the head's outputs for the radius and the aspect
+LONGEST_ELLIPSE = 1.35  # of the largest box that is searched for
+
+# Choosing among the windows. Scores and their changes are log-odds.
+CANDIDATES = 68  # in a search of up to USUAL_CELLS; a larger one gets more in proportion
+USUAL_CELLS = 15_000
+LEAST_LOG_ODDS, PROMISING = -4.0, -0.6
 CROWD = 6  # times as many candidates go on if they are promising
-DUPLICATE = 0.06  # a separation
+SIZE_PENALTY = (0.1, 0.7), (0.0, 3.5)  # `Search.size_deviation`, and what it costs
+COARSE_BONUS, COARSE_LEVELS = 0.2, 4  # a level, for the first few: they have fewer false alarms
+RANK_OFFSET = 5  # a label's n-th window loses log(n + RANK_OFFSET)
+NMS_DISTANCE = 0.06
+NMS_POOL = 10  # windows enter NMS for each candidate that is wanted
 
 
 def level_steps(search: Search) -> list[float]:
     """Frame pixels to one pixel of each level. An ellipse is up to 1.6 times as long as its box."""
     finest = search.smallest / (2 * RADIUS) * math.sqrt(LEVEL_STEP)
-    span = math.log(max(1.0, 1.35 * search.largest / search.smallest), LEVEL_STEP)
+    span = math.log(max(1.0, LONGEST_ELLIPSE * search.largest / search.smallest), LEVEL_STEP)
     return [finest * LEVEL_STEP**level for level in range(max(1, math.ceil(span)))]
 
 
@@ -45,7 +52,7 @@ def candidate_budget(windows: int) -> int:
     return round(CANDIDATES * max(1.0, windows / USUAL_CELLS))
 
 
-class Hopes(NamedTuple):
+class Proposals(NamedTuple):
     """How many windows were searched, and the log-odds, label and ellipse of the likeliest."""
 
     windows: int
@@ -64,7 +71,7 @@ class Level:
         self.step, self.cells = step, cells(pyramid, warp, self._rows, self._columns, REACH)[0]
         self.count = self._rows * self._columns
         self._stride, self._depth = self._columns + 2 * REACH, cells.depth
-        self._scales = np.array([CELL * step, CELL * step, 1 / 4, 1 / 1.5, 1 / 1.5])
+        self._scales = np.array([CELL * step, CELL * step, *ELLIPSE_UNITS])
 
     def windows(self) -> Array:
         """All its windows."""
@@ -82,15 +89,17 @@ class Level:
         )
 
     def encode(self, windows: Array, ellipses: Array) -> Array:
-        """Express ellipses relative to windows, as the perceptron is to give them."""
+        """Express ellipses relative to windows, as regression targets for the head."""
         change = ellipses - (0, 0, math.log(RADIUS * self.step), 0, 0)
         change[:, :2] -= self.centres(windows)
         return np.asarray(change / self._scales)
 
-    def decode(self, windows: Array, outputs: Array, labels: int) -> Hopes:
-        """Read the perceptron's outputs where they leave any hope."""
+    def decode(self, windows: Array, outputs: Array, labels: int) -> Proposals:
+        """Turn the head's outputs, (windows, FIRST_LABEL + labels), into proposals."""
         geometry = self.centres(windows), self._scales, RADIUS * self.step
-        return Hopes(self.count, *proposal_kernels.decode(outputs, *geometry, labels, HOPELESS))
+        return Proposals(
+            self.count, *proposal_kernels.decode(outputs, *geometry, labels, LEAST_LOG_ODDS)
+        )
 
 
 @lru_cache(256)
@@ -100,25 +109,27 @@ def _offsets(points: tuple[int, ...], channels: int, stride: int, depth: int) ->
 
 
 class Proposer:
-    """A small gate at every window, and a larger perceptron at the best of them."""
+    """A small perceptron, the gate, at every window, and the proposal head at the best of them."""
 
-    def __init__(self, cells: Cells, points: Array, gate: Perceptron, judge: Perceptron) -> None:
+    def __init__(
+        self, cells: Cells, points: Array, gate: Perceptron, proposal_head: Perceptron
+    ) -> None:
         self._cells, self._points = cells, points
         self._gate = gate.layers()[0].packed, gate.parameters[2].ravel()
-        self._judge = [layer.packed for layer in judge.layers()]
-        self.labels = len(judge.parameters[-1]) - FIRST_LABEL
+        self._head = [layer.packed for layer in proposal_head.layers()]
+        self.labels = len(proposal_head.parameters[-1]) - FIRST_LABEL
 
-    def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Hopes:
+    def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Proposals:
         """Return the candidates, best first."""
 
-        def hopes(step: float) -> Hopes:
+        def propose(step: float) -> Proposals:
             level = Level(self._cells, pyramid, step)
             return level.decode(*self.scan(level), self.labels)
 
-        return select(workers.map(hopes, level_steps(search)), search)
+        return select(workers.map(propose, level_steps(search)), search)
 
     def scan(self, level: Level) -> tuple[Array, Array]:
-        """Return the windows that pass the gate, and the perceptron's outputs for them.
+        """Return the windows that pass the gate, and the head's outputs for them.
 
         Those are the log-odds of an object, five numbers for its ellipse, and each label's logit.
         """
@@ -127,11 +138,11 @@ class Proposer:
         # Coarse levels have few windows but as many objects, so a larger share of them passes.
         passing = int(max(GATE_PASS * level.count**0.5, GATE_SHARE * level.count))
         windows = proposal_kernels.gate(level.cells, REACH, first, *self._gate, passing)
-        return windows, proposal_kernels.judge(level.cells, windows, offsets, *self._judge)
+        return windows, proposal_kernels.proposal_head(level.cells, windows, offsets, *self._head)
 
 
-def select(levels: list[Hopes], search: Search) -> Hopes:
-    """Keep the best of each cluster of ellipses, as many as a search of this size deserves.
+def select(levels: list[Proposals], search: Search) -> Proposals:
+    """Run NMS on all the levels' proposals, and keep as many as a search of this size deserves.
 
     Each further window of one label counts for less, so that a label with many look-alikes in the
     frame does not crowd out one that is hard to see.
@@ -141,15 +152,15 @@ def select(levels: list[Hopes], search: Search) -> Hopes:
     scores, labels, ellipses = map(np.concatenate, columns)
     coarseness = np.repeat(np.arange(len(levels)), [len(level.scores) for level in levels])
     scores = scores - np.interp(
-        search.strangeness(1.9 * np.exp(ellipses[:, 2]), labels), *STRANGE_SIZE
+        search.size_deviation(1.9 * np.exp(ellipses[:, 2]), labels), *SIZE_PENALTY
     )
     order = np.lexsort((-scores, labels))
     ranks = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
-    worth = scores + 0.2 * np.minimum(coarseness, 4)
-    worth[order] -= np.log(ranks + 5)
+    priority = scores + COARSE_BONUS * np.minimum(coarseness, COARSE_LEVELS)
+    priority[order] -= np.log(ranks + RANK_OFFSET)
     promising = scores > PROMISING
     most = min(max(budget, int(promising.sum()) // 2), CROWD * budget)
-    order = np.argsort(-worth, kind="stable")[: 10 * most]
-    kept = order[suppress(ellipses[order], np.zeros(len(order), np.int64), DUPLICATE, most)]
+    order = np.argsort(-priority, kind="stable")[: NMS_POOL * most]
+    kept = order[ellipse_nms(ellipses[order], np.zeros(len(order), np.int64), NMS_DISTANCE, most)]
     kept = kept[: max(budget, 2 * int(promising[kept].sum()))]
-    return Hopes(sum(counts), scores[kept], labels[kept], ellipses[kept])
+    return Proposals(sum(counts), scores[kept], labels[kept], ellipses[kept])

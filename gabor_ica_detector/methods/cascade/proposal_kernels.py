@@ -1,4 +1,4 @@
-"""The kernels that run stage 2 over one level, with little Python between them."""
+"""The kernels that run the proposal stage over one level, with little Python between them."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def _dense(rows: Array, packed: Array, least: float) -> Array:
 
 
 @kernel
-def judge(
+def proposal_head(
     cells: Array, windows: Array, offsets: Array, first: Array, second: Array, last: Array
 ) -> Array:
     """Run three packed layers on the windows."""

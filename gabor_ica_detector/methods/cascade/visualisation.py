@@ -51,5 +51,5 @@ def signed_tiles(tiles: Array) -> Array:
     colours = 255 * (1 - np.stack([tiles.clip(0), abs(tiles), (-tiles).clip(0)], axis=-1))
     zoom = math.ceil(SQUARE / tiles.shape[2] * 0.6)
     colours = colours.repeat(zoom, axis=2).repeat(zoom, axis=3)
-    framed = np.pad(colours, ((0, 0), (0, 0), (2, 2), (2, 2), (0, 0)), constant_values=128)
-    return np.vstack([np.hstack(list(row)) for row in framed]).astype(np.uint8)
+    in_frame = np.pad(colours, ((0, 0), (0, 0), (2, 2), (2, 2), (0, 0)), constant_values=128)
+    return np.vstack([np.hstack(list(row)) for row in in_frame]).astype(np.uint8)

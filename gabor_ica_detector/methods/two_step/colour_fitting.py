@@ -6,7 +6,7 @@ import numpy as np
 
 from gabor_ica_detector.methods.coder import Coder
 from gabor_ica_detector.methods.protocol import FitContext
-from gabor_ica_detector.methods.ranking import LAYOUT, STRAIN, scene_count
+from gabor_ica_detector.methods.ranking import TRIALS, scene_count
 from gabor_ica_detector.methods.two_step.colours import BINS, ColourScan, histogram, smoothed
 from gabor_ica_detector.methods.two_step.filling import palette_of
 from gabor_ica_detector.methods.two_step.options import TwoStepOptions
@@ -57,8 +57,8 @@ def _window_histograms(context: FitContext, share: float) -> Array:
             histograms.append(histogram(view.image[region][view.mask[region] > 0]))
     scenes = min(scene_count(context, COLOUR_SCENES), COLOUR_SCENES)
     for number in range(scenes):
-        pixels = context.composer.scene(number, LAYOUT, STRAIN).pixels
-        for y, x in rng.integers(0, LAYOUT.side, (COLOUR_WINDOWS // scenes, 2)):
-            size = rng.uniform(LAYOUT.smallest, LAYOUT.largest)
+        pixels = context.composer.scene(number, TRIALS.layout, TRIALS.augmentation).pixels
+        for y, x in rng.integers(0, TRIALS.layout.side, (COLOUR_WINDOWS // scenes, 2)):
+            size = rng.uniform(TRIALS.layout.smallest, TRIALS.layout.largest)
             histograms.append(histogram(pixels[window(y, x, size)]))
     return np.array(histograms)

@@ -10,10 +10,12 @@ import numpy as np
 from gabor_ica_detector.geometry.boxes import bounds, iou
 from gabor_ica_detector.kernels.pyramid import build_pyramid
 from gabor_ica_detector.kernels.threads import SERIAL
+from gabor_ica_detector.learning.activations import sigmoid
 from gabor_ica_detector.learning.neighbours import clustered
-from gabor_ica_detector.learning.perceptron import Perceptron, Shampoo, sigmoid
+from gabor_ica_detector.learning.perceptron import Perceptron
+from gabor_ica_detector.learning.shampoo import Shampoo
 from gabor_ica_detector.methods.protocol import FitContext
-from gabor_ica_detector.methods.ranking import LAYOUT, STRAIN, scene_count
+from gabor_ica_detector.methods.ranking import TRIALS, scene_count
 from gabor_ica_detector.methods.two_step.filling import PROBES, probes_of
 from gabor_ica_detector.methods.two_step.options import TwoStepOptions
 from gabor_ica_detector.methods.two_step.search import CoarseStep
@@ -22,7 +24,7 @@ from gabor_ica_detector.model.library import nest
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
-from gabor_ica_detector.teaching.scenes import UNSURE
+from gabor_ica_detector.teaching.scenes import IGNORED
 
 SCENES = 200
 MISSES = 200  # windows of a scene, in the areas of interest, that hold no object
@@ -49,21 +51,21 @@ class Examples(NamedTuple):
 def gather_examples(context: FitContext, coarse: CoarseStep) -> Examples:
     """Compose scenes until every object has examples."""
     count = len(context.library.labels)
-    search = Search.between(0.7 * LAYOUT.smallest, 1.2 * LAYOUT.largest, count)
+    search = Search.between(0.7 * TRIALS.layout.smallest, 1.2 * TRIALS.layout.largest, count)
 
     def gather(number: int) -> Examples:
         rng = np.random.default_rng([context.library.settings.seed, 31, number])
-        scene = context.composer.scene(number, LAYOUT, STRAIN)
+        scene = context.composer.scene(number, TRIALS.layout, TRIALS.augmentation)
         prepared = coarse.prepare(build_pyramid(scene.pixels), search, SERIAL)
         laterals, levels = prepared.laterals, prepared.laterals.levels
         windows, square = laterals.fitting(scene.boxes), np.array([-1, -1, 1, 1]) * levels.rim
-        whole = ((scene.boxes >= 0) & (scene.boxes <= LAYOUT.side)).all(axis=1)
-        known = np.flatnonzero(whole & (scene.labels != UNSURE))
+        whole = ((scene.boxes >= 0) & (scene.boxes <= TRIALS.layout.side)).all(axis=1)
+        known = np.flatnonzero(whole & (scene.labels != IGNORED))
         parts = [(scene.labels[known], windows[known])]
         wanted = rng.permutation(np.flatnonzero(~scene.unmarked))[:LABELS_A_SCENE]
         for label in wanted:
             places = rng.permutation(coarse.places(prepared, label))[: MISSES // len(wanted)]
-            own = windows[np.isin(scene.labels, (label, UNSURE))]
+            own = windows[np.isin(scene.labels, (label, IGNORED))]
             near = iou(levels.boxes(places, square), levels.boxes(own, square)) > NEAR
             places = places[~near.any(axis=1)]
             parts.append((np.full(len(places), label), places))

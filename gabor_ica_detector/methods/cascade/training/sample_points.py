@@ -1,4 +1,4 @@
-"""Which of a window's cells stage 2 reads."""
+"""Adaptive sampling: which of a window's cells the proposer reads."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Training examples for stages 2 and 3, taken from composed scenes."""
+"""Training samples for the proposer and the classifier, taken from composed scenes."""
 
 from __future__ import annotations
 
@@ -7,27 +7,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.ellipses import separations
+from gabor_ica_detector.geometry.ellipses import ellipse_distances
 from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.methods.cascade.classifier import Classifier
-from gabor_ica_detector.methods.cascade.crops import SIDE, Crops, Freedom
+from gabor_ica_detector.methods.cascade.crops import SIDE, AugmentationLimits, Crops
 from gabor_ica_detector.methods.cascade.features import CELL, Cells
 from gabor_ica_detector.methods.cascade.proposal import RADIUS, Level
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.teaching.scenes import UNSURE, Scene
+from gabor_ica_detector.teaching.scenes import IGNORED, Scene
 
 BACKGROUND = -1
 UNDECIDED = -2  # near enough to an object to teach where that is, but not whether it is
-QUANTUM = 1 / 40  # examples are kept as int8
-ON_OBJECT, OFF_OBJECT, NEAR_OBJECT = 0.13, 0.25, 0.35
+QUANTUM = 1 / 40  # samples are kept as int8
+
+# A crop's label, by its ellipse's distance from an object's: that object's, UNDECIDED, BACKGROUND.
+ON_OBJECT, OFF_OBJECT = 0.13, 0.25
+NEAR_OBJECT = 0.35  # a crop so near to an IGNORED object is dropped
 HULL_CORNERS = 40
-SPUN_SHARE = 0.3  # of crops are cut at any angle
+ROTATED_SHARE = 0.3  # of crops are cut at any angle
+FLIPPED_SHARE = 0.4
+ROTATION_SPREAD = 0.15  # radians, of the other crops
 JITTER = 0.55, 0.55, 0.48, 0.3, 0.3  # in the units of a crop's corrections
 
+# A window proposes an object within one cell of it and within ON_SCALE of its log radius. It is
+# UNDECIDED within NEAR_CELLS and NEAR_SCALE.
+ON_SCALE, NEAR_SCALE, NEAR_CELLS = 0.27, 0.55, 1.7
 
-class Examples(NamedTuple):
-    """One row an example."""
+
+class Samples(NamedTuple):
+    """One row a sample."""
 
     features: Array
     labels: Array
@@ -35,15 +44,15 @@ class Examples(NamedTuple):
     """The geometry to be estimated, unless the label is BACKGROUND."""
     context: Array
     unmarked: Array
-    """The labels that a BACKGROUND example might be after all."""
+    """The labels that a BACKGROUND sample might be after all."""
 
 
-def joined(parts: Sequence[Examples]) -> Examples:
-    """Put examples end to end."""
-    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+def joined(parts: Sequence[Samples]) -> Samples:
+    """Put samples end to end."""
+    return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def extend(pool: Examples, parts: Sequence[Examples]) -> None:
+def extend(pool: Samples, parts: Sequence[Samples]) -> None:
     """Add to the result of `joined` in place, since a copy would double the memory."""
     for array, *more in zip(pool, *parts, strict=True) if parts else ():
         count = len(array)
@@ -51,13 +60,13 @@ def extend(pool: Examples, parts: Sequence[Examples]) -> None:
         np.concatenate(more, out=array[count:])
 
 
-def window_examples(
+def window_samples(
     scene: Scene,
     level: Level,
     offsets: Array,
     scanned: tuple[Array, Array] | None,
     rng: np.random.Generator,
-) -> Examples:
+) -> Samples:
     """The windows on objects, some random others, and the worst false alarms of a scan."""
     windows = level.windows()
     owners = _owners(level.centres(windows), level.step, scene.ellipses, scene.labels)
@@ -76,49 +85,53 @@ def window_examples(
     targets[: len(positives)] = level.encode(windows[positives], scene.ellipses[owners[positives]])
     nothing = np.zeros((len(chosen), 0), bool)
     features = _quantised(level.cells.take(chosen[:, None] + offsets))
-    return Examples(features, labels, targets, nothing, nothing)
+    return Samples(features, labels, targets, nothing, nothing)
 
 
-def crop_examples(
+def crop_samples(
     scene: Scene,
     pyramid: Pyramid,
     proposals: Array,
     cells: Cells,
-    miner: Classifier | None,
-    freedom: Freedom,
+    classifier: Classifier | None,
+    limits: AugmentationLimits,
     rng: np.random.Generator,
-) -> Examples:
-    """Crops on and near the objects, on look-alikes, and on proposals that `miner` gets wrong."""
-    marked = scene.ellipses[scene.labels != UNSURE]
-    close = np.concatenate([marked] * 3 + [scene.decoys] * 2)
+) -> Samples:
+    """Crops on and near the objects, on look-alikes, and on proposals that fool `classifier`."""
+    marked = scene.ellipses[scene.labels != IGNORED]
+    close = np.concatenate([marked] * 3 + [scene.look_alikes] * 2)
     spreads = np.r_[rng.uniform(0.4, 1.4, len(close)), np.full(len(marked), 3.2)]
     drawn = _jittered(np.concatenate([close, marked]), spreads, rng)
-    if miner is not None and len(proposals):
-        opinion = miner(pyramid, proposals)
-        belief = opinion.belief()
-        draws = rng.random((3, len(belief)))
-        again = _jittered(opinion.ellipses, np.full(len(belief), 0.5), rng)
+    if classifier is not None and len(proposals):
+        predictions = classifier(pyramid, proposals)
+        objectness = predictions.objectness()
+        draws = rng.random((3, len(objectness)))
+        again = _jittered(predictions.ellipses, np.full(len(objectness), 0.5), rng)
         proposals = np.r_[
-            proposals[draws[0] < 0.7 + 6 * belief],
-            opinion.ellipses[draws[1] < 4 * belief],
-            again[draws[2] < 3.0 * belief],
+            proposals[draws[0] < 0.7 + 6 * objectness],
+            predictions.ellipses[draws[1] < 4 * objectness],
+            again[draws[2] < 3.0 * objectness],
         ]
     ellipses = np.concatenate([drawn, proposals])
 
     # A last object far outside serves the scenes that have none.
     truths = np.r_[scene.ellipses, [[-1e4, -1e4, 0, 0, 0]]]
-    apart = separations(ellipses, truths)
+    apart = ellipse_distances(ellipses, truths)
     nearest, gaps = apart.argmin(axis=1), apart.min(axis=1)
-    labels = np.r_[scene.labels, UNSURE][nearest]
-    usable = (labels != UNSURE) | (gaps > NEAR_OBJECT)
+    labels = np.r_[scene.labels, IGNORED][nearest]
+    usable = (labels != IGNORED) | (gaps > NEAR_OBJECT)
     ellipses, nearest, gaps, labels = (part[usable] for part in (ellipses, nearest, gaps, labels))
     count = len(ellipses)
-    reversible = (gaps > NEAR_OBJECT) | freedom.reversible[labels]
-    free = freedom.rolls & (rng.random(count) < SPUN_SHARE)
-    spins = np.where(
-        free, rng.uniform(-np.pi, np.pi, count), freedom.rolls * rng.normal(0, 0.15, count)
+    flippable = (gaps > NEAR_OBJECT) | limits.flippable[labels]
+    free = limits.rotates & (rng.random(count) < ROTATED_SHARE)
+    rotations = np.where(
+        free,
+        rng.uniform(-np.pi, np.pi, count),
+        limits.rotates * rng.normal(0, ROTATION_SPREAD, count),
     )
-    crops = Crops(ellipses, spins, np.where(reversible & (rng.random(count) < 0.4), -1, 1))
+    crops = Crops(
+        ellipses, rotations, np.where(flippable & (rng.random(count) < FLIPPED_SHARE), -1, 1)
+    )
     picks = np.arange(HULL_CORNERS) / HULL_CORNERS
     hulls = np.array(
         [hull[(picks * len(hull)).astype(int)] for hull in [*scene.hulls, np.zeros((1, 2))]]
@@ -126,7 +139,7 @@ def crop_examples(
     targets = crops.encode(truths[nearest], hulls[nearest]).astype(np.float32)
     labels = np.select([gaps < ON_OBJECT, gaps < OFF_OBJECT], [labels, UNDECIDED], BACKGROUND)
     features = _quantised(cells(pyramid, crops.warps, SIDE, SIDE, 0))[..., : cells.channels]
-    return Examples(
+    return Samples(
         features.reshape(count, SIDE * SIDE * cells.channels),
         labels,
         targets,
@@ -136,7 +149,7 @@ def crop_examples(
 
 
 def _jittered(ellipses: Array, spreads: Array, rng: np.random.Generator) -> Array:
-    """Displace ellipses by multiples of about the error that stage 2 makes."""
+    """Displace ellipses by multiples of about the error that the proposer makes."""
     noise = rng.standard_normal((len(ellipses), 5)) * spreads[:, None] * JITTER
     return Crops(ellipses).corrected(noise)
 
@@ -148,12 +161,12 @@ def _owners(centres: Array, step: float, ellipses: Array, labels: Array) -> Arra
     best = np.full(len(centres), 1.0)
     for index in range(len(ellipses)):
         misfit = abs(ellipses[index, 2] - np.log(RADIUS * step))
-        for window in range(len(centres) if misfit < 0.55 else 0):
+        for window in range(len(centres) if misfit < NEAR_SCALE else 0):
             x, y = centres[window, 0] - ellipses[index, 0], centres[window, 1] - ellipses[index, 1]
             distance = (x * x + y * y) / (CELL * step) ** 2
-            if distance < best[window] and misfit < 0.27 and labels[index] != UNSURE:
+            if distance < best[window] and misfit < ON_SCALE and labels[index] != IGNORED:
                 owners[window], best[window] = index, distance
-            elif distance < 1.7**2 and owners[window] == BACKGROUND:
+            elif distance < NEAR_CELLS**2 and owners[window] == BACKGROUND:
                 owners[window] = UNDECIDED
     return owners
 
@@ -168,10 +181,10 @@ def _quantised(values: Array) -> Array:
 
 
 @kernel
-def restored(features: Array, rows: Array, runs: Array, mean: Array) -> Array:
-    """Read examples back, less a mean.
+def dequantised(features: Array, rows: Array, runs: Array, mean: Array) -> Array:
+    """Read samples back, less a mean.
 
-    Each row of `runs` gives one output row an example: the starts of its equally long pieces.
+    Each row of `runs` gives one output row a sample: the starts of its equally long pieces.
     """
     places, pieces = runs.shape
     length = len(mean) // pieces

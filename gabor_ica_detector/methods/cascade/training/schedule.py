@@ -1,4 +1,4 @@
-"""The schedule that fits stages 2 and 3: compose scenes, mine mistakes, train, and again."""
+"""The training schedule: rounds of scene synthesis, hard-negative mining and gradient steps."""
 
 from __future__ import annotations
 
@@ -12,24 +12,27 @@ import numpy as np
 
 from gabor_ica_detector.learning.perceptron import Perceptron
 from gabor_ica_detector.methods.cascade.classifier import NEIGHBOURHOOD, Classifier
-from gabor_ica_detector.methods.cascade.crops import Freedom
+from gabor_ica_detector.methods.cascade.crops import AugmentationLimits
 from gabor_ica_detector.methods.cascade.features import Cells
 from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
 from gabor_ica_detector.methods.cascade.proposal import WINDOW, Proposer
 from gabor_ica_detector.methods.cascade.training import samples, trainers
-from gabor_ica_detector.methods.cascade.training.hard_negative_mining import Haul, Mine
+from gabor_ica_detector.methods.cascade.training.hard_negative_mining import (
+    HardNegativeMiner,
+    SceneSamples,
+)
 from gabor_ica_detector.methods.cascade.training.sample_points import sample_points
-from gabor_ica_detector.methods.cascade.training.samples import Examples, extend, joined
+from gabor_ica_detector.methods.cascade.training.samples import Samples, extend, joined
 from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
-# In all, at the usual effort. Pasting is cheaper than scanning, and stage 3 needs more objects.
+# In all, at the usual effort. Pasting is cheaper than scanning, and the classifier needs more.
 OPENING_SCENES, SCANNED_SCENES, PASTED_SCENES = 90, 480, 1170
 WINDOW_STEPS, CROP_STEPS = 1170, 1140
 ROUNDS, FEWEST_ROUNDS = 9, 5
-EDIT_WORK, EDIT_PACE = 0.2, 0.6  # of the usual, when a library is only edited
+EDIT_WORK, EDIT_RATE = 0.2, 0.6  # of the usual, when a library is only edited
 
 
 class Training:
@@ -40,11 +43,11 @@ class Training:
     """
 
     def __init__(
-        self, context: FitContext, options: CascadeOptions, cells: Cells, freedom: Freedom
+        self, context: FitContext, options: CascadeOptions, cells: Cells, limits: AugmentationLimits
     ) -> None:
         self._context, self._options, self._cells = context, options, cells
         settings, labels = context.library.settings, len(context.library.labels)
-        self._mine = Mine(context, cells, freedom)
+        self._miner = HardNegativeMiner(context, cells, limits)
         self._rng = np.random.default_rng([settings.seed, 10])
         self._work = settings.effort * min(max(labels / 12, 1.0) ** 0.65, 4)
         self._work *= EDIT_WORK if context.previous else 1
@@ -55,12 +58,14 @@ class Training:
         context, rounds, cells = self._context, self._rounds, self._cells
         context.progress("choosing sample points", 0.03)
         networks, windows, crops = self._opening(compressor)
-        points, pace = networks.points, EDIT_PACE if context.previous else 1.0
+        points, rate_factor = networks.points, EDIT_RATE if context.previous else 1.0
         window_steps = self._share(WINDOW_STEPS, rounds)
         crop_steps = self._share(CROP_STEPS, rounds)
-        proposer = trainers.ProposerLearner(networks, windows, rounds * window_steps, pace)
+        proposer = trainers.ProposerTrainer(networks, windows, rounds * window_steps, rate_factor)
         mean, adjust = self._patches(crops).mean(axis=0), self._options.adjust
-        classifier = trainers.ClassifierLearner(networks, mean, rounds * crop_steps, pace, adjust)
+        classifier = trainers.ClassifierTrainer(
+            networks, mean, rounds * crop_steps, rate_factor, adjust
+        )
         train_proposer = partial(proposer.train, windows, window_steps, self._rng.spawn(1)[0])
         train_classifier = partial(classifier.train, crops, crop_steps, self._rng.spawn(1)[0])
 
@@ -75,35 +80,35 @@ class Training:
                     Classifier(cells, *classifier.result()) if done or context.previous else None
                 )
                 scanned = self._share(SCANNED_SCENES, rounds - 1)
-                mining = self._mine.jobs(scanned, points, scanner, miner) + self._pasting()
-            hauls = self._while_mining(training, mining)[1]
-            extend(windows, [part for haul in hauls for part in haul.windows])
-            extend(crops, [haul.crops for haul in hauls])
-        (gate, judge), (local, head) = proposer.result(), classifier.result()
-        return replace(networks, gate=gate, judge=judge, local=local, head=head)
+                mining = self._miner.jobs(scanned, points, scanner, miner) + self._pasting()
+            batches = self._while_mining(training, mining)[1]
+            extend(windows, [part for mined in batches for part in mined.windows])
+            extend(crops, [mined.crops for mined in batches])
+        (gate, proposal_head), (local, head) = proposer.result(), classifier.result()
+        return replace(networks, gate=gate, proposal_head=proposal_head, local=local, head=head)
 
     def _share(self, total: int, parts: int) -> int:
         return max(3, math.ceil(self._work * total / parts))
 
-    def _pasting(self) -> list[Callable[[], Haul]]:
-        return self._mine.jobs(self._share(PASTED_SCENES, self._rounds))
+    def _pasting(self) -> list[Callable[[], SceneSamples]]:
+        return self._miner.jobs(self._share(PASTED_SCENES, self._rounds))
 
     def _while_mining(
-        self, jobs: list[partial[Any]], mining: list[Callable[[], Haul]]
-    ) -> tuple[list[Any], list[Haul]]:
+        self, jobs: list[partial[Any]], mining: list[Callable[[], SceneSamples]]
+    ) -> tuple[list[Any], list[SceneSamples]]:
         everything: list[Callable[[], Any]] = [*jobs, *mining]
         results = self._context.workers.run(everything)
         return results[: len(jobs)], results[len(jobs) :]
 
-    def _opening(self, compressor: ReadyCompressor) -> tuple[Networks, Examples, Examples]:
-        """The networks to start from, and the first examples."""
+    def _opening(self, compressor: ReadyCompressor) -> tuple[Networks, Samples, Samples]:
+        """The networks to start from, and the first samples."""
         library, previous = self._context.library, self._context.previous
         networks = Networks.from_arrays(previous.arrays, compressor) if previous else None
         points = networks.points if networks else np.arange(WINDOW**2)
-        opening = self._mine.jobs(2 * self._share(OPENING_SCENES, 2), points)
-        hauls = self._context.workers.run(opening)
-        windows = joined([part for haul in hauls for part in haul.windows])
-        crops = joined([haul.crops for haul in hauls])
+        opening = self._miner.jobs(2 * self._share(OPENING_SCENES, 2), points)
+        batches = self._context.workers.run(opening)
+        windows = joined([part for mined in batches for part in mined.windows])
+        crops = joined([mined.crops for mined in batches])
         if networks and previous:
             return networks.relabelled(previous.labels, library.labels), windows, crops
 
@@ -111,8 +116,8 @@ class Training:
         patches, components = self._patches(crops), self._options.components
         fitting = partial(compressor.fit, patches, components, library.settings.seed)
         choosing = partial(sample_points, samples, windows.labels, self._options, self._rng)
-        (compressor, points), hauls = self._while_mining([fitting, choosing], self._pasting())
-        extend(crops, [haul.crops for haul in hauls])
+        (compressor, points), batches = self._while_mining([fitting, choosing], self._pasting())
+        extend(crops, [mined.crops for mined in batches])
         windows = windows._replace(features=samples[:, points].reshape(len(samples), -1).copy())
         codes = compressor.apply(patches)
         local: Perceptron | ReadyCompressor = compressor
@@ -121,13 +126,13 @@ class Training:
             parts = gain * affine.weights, gain * affine.bias
             local = Perceptron([np.array(part, np.float32, order="C") for part in parts])
         labels, channels = len(library.labels), self._cells.channels
-        gate, judge = trainers.new_proposer(len(points), channels, labels, self._rng)
+        gate, proposal_head = trainers.new_proposer(len(points), channels, labels, self._rng)
         head = trainers.new_head(codes.shape[1], labels, self._rng)
-        return Networks(points, gate, judge, compressor, local, head), windows, crops
+        return Networks(points, gate, proposal_head, compressor, local, head), windows, crops
 
-    def _patches(self, crops: Examples) -> Array:
-        """Neighbourhoods drawn from the examples."""
+    def _patches(self, crops: Samples) -> Array:
+        """Neighbourhoods drawn from the samples."""
         rows = self._rng.integers(0, len(crops.labels), 320)
         runs = trainers.neighbourhood_runs(self._cells.channels)
         zeros = np.zeros(NEIGHBOURHOOD**2 * self._cells.channels, np.float32)
-        return np.asarray(samples.restored(crops.features, rows, runs, zeros))
+        return np.asarray(samples.dequantised(crops.features, rows, runs, zeros))

@@ -1,71 +1,79 @@
-"""Learn how far to trust each kind of evidence, on scenes that no perceptron was trained on."""
+"""Score calibration: fit the score's weights on scenes that no perceptron was trained on."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.kernels.pyramid import build_pyramid, is_grey
 from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.learning.calibration import fit_logistic
-from gabor_ica_detector.methods.cascade.candidates import Screen
-from gabor_ica_detector.methods.cascade.verify.verifier import LEANINGS, Verifier
+from gabor_ica_detector.methods.cascade.candidates import CandidateFilter
+from gabor_ica_detector.methods.cascade.verify.scoring import PRIORS
+from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
 from gabor_ica_detector.methods.protocol import FitContext
-from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.teaching.scenes import HELD_OUT, UNSURE, Layout
+from gabor_ica_detector.teaching.scenes import IGNORED, Layout
+from gabor_ica_detector.teaching.trials import Trial, TrialSet
 
 SCENES = 90
-LAYOUT = Layout(416, 44, 140)
-STRAIN = 1.1
-CAUTION, BLIND_CAUTION = 5.0, 8.0  # the second for a library that has seen no real background
+TRIALS = TrialSet(Layout(416, 44, 140), augmentation=1.1, search_from=0.9)
 OTHER_VIEW = 0.6  # the share of scenes in which no object may match the view that it shows
+HIT, NEAR_MISS = 0.5, 0.3  # IoU; a candidate between the two is neither right nor wrong
+# The misses that a false alarm counts as; more if the library has seen no real background.
+FALSE_ALARM_COST, BLIND_FALSE_ALARM_COST = 5.0, 8.0
+PRIOR_SCALE, MOST_PRIOR = 0.25, 3  # log-odds for one deviation of a feature, and for one unit
+FEATURE_STIFFNESS, LABEL_STIFFNESS, BIAS_STIFFNESS = 200.0, 8.0, 0.01
 
 
-def learn_trust(context: FitContext, screen: Screen, verifier: Verifier) -> Array:
+def fit_score_weights(
+    context: FitContext, candidate_filter: CandidateFilter, verifier: Verifier
+) -> Array:
     """Return the weights of `Verifier.score`."""
     library = context.library
-    search = Search.between(0.9 * LAYOUT.smallest, LAYOUT.largest, len(library.labels))
     template_of = np.full(len(library.views) + 1, -1)
     template_of[verifier.gallery.views] = np.arange(len(verifier.gallery.views))
 
-    def trial(number: int) -> tuple[Array, Array, Array]:
-        scene = context.composer.scene(HELD_OUT + number, LAYOUT, STRAIN)
+    def attempt(trial: Trial) -> tuple[Array, Array, Array]:
+        number, scene, search = trial
         pyramid = build_pyramid(scene.pixels)
-        survivors = screen(pyramid, search, SERIAL)
-        # A last row that matches nothing serves the scenes that have no object.
-        boxes = np.r_[scene.boxes.clip(0, LAYOUT.side), np.zeros((1, 4))]
-        labels, views = np.r_[scene.labels, UNSURE], np.r_[scene.views, -1]
-        same = survivors.labels[:, None] == labels
-        banned = template_of[views[(iou(survivors.boxes, boxes) * same).argmax(axis=1)]]
+        shortlist = candidate_filter(pyramid, search, SERIAL)
+
+        def overlaps(boxes: Array) -> Array:
+            """A last column that matches nothing serves the scenes that have no object."""
+            return np.c_[trial.iou(boxes), np.zeros(len(boxes))]
+
+        labels, views = np.r_[scene.labels, IGNORED], np.r_[scene.views, -1]
+        same = shortlist.labels[:, None] == labels
+        excluded = template_of[views[(overlaps(shortlist.boxes) * same).argmax(axis=1)]]
         if number % 10 >= 10 * OTHER_VIEW:
-            banned[:] = -1
-        verdicts = verifier.examine(pyramid, is_grey(scene.pixels), survivors, banned, SERIAL)
-        shared = iou(verdicts.boxes, boxes)
-        truth = (shared * same).max(axis=1) > 0.5
-        unclear = (shared * (same | (labels == UNSURE))).max(axis=1) > 0.3
-        usable = truth | ~(unclear | scene.unmarked[survivors.labels])
-        return verdicts.features[usable], survivors.labels[usable], truth[usable]
+            excluded[:] = -1
+        results = verifier.match(pyramid, is_grey(scene.pixels), shortlist, excluded, SERIAL)
+        shared = overlaps(results.boxes)
+        truth = (shared * same).max(axis=1) > HIT
+        unclear = (shared * (same | (labels == IGNORED))).max(axis=1) > NEAR_MISS
+        usable = truth | ~(unclear | scene.unmarked[shortlist.labels])
+        return results.features[usable], shortlist.labels[usable], truth[usable]
 
     count = round(
         SCENES * min(1.0, library.settings.effort * (0.5 if context.previous else 1)) ** 0.5
     )
-    features, labels, truth = map(
-        np.concatenate, zip(*context.workers.map(trial, range(count)), strict=True)
-    )
-    caution = CAUTION if library.backdrops else BLIND_CAUTION
-    return weigh(features, labels, truth, len(library.labels), caution)
+    trials = TRIALS.run(attempt, count, context.composer, len(library.labels), context.workers)
+    features, labels, truth = map(np.concatenate, zip(*trials, strict=True))
+    cost = FALSE_ALARM_COST if library.backdrops else BLIND_FALSE_ALARM_COST
+    return _fit_weights(features, labels, truth, len(library.labels), cost)
 
 
-def weigh(features: Array, labels: Array, truth: Array, count: int, caution: float) -> Array:
+def _fit_weights(features: Array, labels: Array, truth: Array, count: int, cost: float) -> Array:
     """Fit a weight for each feature, a bias, and an offset for each label.
 
     Composed scenes are kinder than real ones in ways that a free fit would exploit. So each weight
-    is held near a modest one of the right sign, and a false alarm counts as `caution` misses.
+    is held near a modest one of the right sign, and a false alarm counts as `cost` misses.
     """
     spreads = features.std(axis=0) + 0.05
-    prior = np.r_[LEANINGS * np.minimum(0.25 / spreads, 3), np.zeros(count + 1)]
-    stiffness = np.r_[200.0 * spreads**2, np.full(count, 8.0), 0.01]
+    prior = np.r_[PRIORS * np.minimum(PRIOR_SCALE / spreads, MOST_PRIOR), np.zeros(count + 1)]
+    stiffness = np.r_[
+        FEATURE_STIFFNESS * spreads**2, np.full(count, LABEL_STIFFNESS), BIAS_STIFFNESS
+    ]
     rows = np.c_[features, np.eye(count)[labels]]
-    weights = fit_logistic(rows, truth, np.where(truth, 1, caution), prior, stiffness)
-    return np.r_[weights[: len(LEANINGS)], weights[-1], weights[len(LEANINGS) : -1]]
+    weights = fit_logistic(rows, truth, np.where(truth, 1, cost), prior, stiffness)
+    return np.r_[weights[: len(PRIORS)], weights[-1], weights[len(PRIORS) : -1]]

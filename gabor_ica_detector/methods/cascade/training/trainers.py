@@ -1,4 +1,4 @@
-"""Train the perceptrons of stages 2 and 3 on growing pools of examples."""
+"""The losses and training steps of the proposer and the classifier, on growing pools of samples."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ import numpy as np
 
 from gabor_ica_detector.kernels.affine import BLOCK
 from gabor_ica_detector.kernels.compilation import inner, kernel
-from gabor_ica_detector.learning.perceptron import Perceptron, Shampoo, passed_back
+from gabor_ica_detector.learning.activations import softmax_into
+from gabor_ica_detector.learning.perceptron import Perceptron, backpropagate
+from gabor_ica_detector.learning.shampoo import Shampoo
 from gabor_ica_detector.methods.cascade.classifier import (
     NEIGHBOURHOOD,
     PLACES,
@@ -22,86 +24,94 @@ from gabor_ica_detector.methods.cascade.training.samples import (
     BACKGROUND,
     QUANTUM,
     UNDECIDED,
-    Examples,
-    restored,
+    Samples,
+    dequantised,
 )
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
 WINDOW_BATCH, CROP_BATCH = 512, 320
 RATE = 2.8e-3
-WINDOW_DECAY, CROP_DECAY = 1.0, 2.2  # strong, since examples are scarcer than steps
+WINDOW_DECAY, CROP_DECAY = 1.0, 2.2  # strong, since samples are scarcer than steps
 FRESH = 1.5  # times as often as the others, the crops of the latest round are shown
 ADJUSTING = 96  # crops of a batch adjust the compressor, since each has many neighbourhoods
-JUDGE_WIDTHS = 64, 32
+PROPOSAL_WIDTHS = 64, 32
 HEAD_WIDTHS = 192, 128
+WINDOW_HUBER, CROP_HUBER = 0.5, 0.3  # regression errors beyond these pull no harder
+WINDOW_LABEL_WEIGHT, HULL_WEIGHT = 0.3, 0.3  # of these terms of the losses
 _WHOLE = np.zeros((1, 1), np.int64)
 
 
 def new_proposer(
     points: int, channels: int, labels: int, rng: np.random.Generator
 ) -> tuple[Perceptron, Perceptron]:
-    """An untrained gate and judge."""
+    """An untrained gate and proposal head."""
     gate = Perceptron.random([min(points, GATE_POINTS) * channels, BLOCK, 1], rng)
-    return gate, Perceptron.random([points * channels, *JUDGE_WIDTHS, FIRST_LABEL + labels], rng)
+    return gate, Perceptron.random([points * channels, *PROPOSAL_WIDTHS, FIRST_LABEL + labels], rng)
 
 
 def new_head(components: int, labels: int, rng: np.random.Generator) -> Perceptron:
-    """An untrained perceptron for stage 3."""
+    """An untrained head for the classifier."""
     return Perceptron.random([(PLACES + 1) * components, *HEAD_WIDTHS, GEOMETRY + labels + 1], rng)
 
 
 def neighbourhood_runs(channels: int) -> Array:
-    """The `runs` that make `restored` give a crop's neighbourhoods."""
+    """The `runs` that make `dequantised` give a crop's neighbourhoods."""
     starts, offsets = neighbourhoods(channels, channels)
     return starts[:, None] + offsets[:: NEIGHBOURHOOD * channels]
 
 
 def _shifted(network: Perceptron, mean: Array) -> Perceptron:
-    """A copy that gives at x what `network` gives at x + mean. Descent is quicker when centred."""
+    """A copy that gives at x what `network` gives at x + mean. Centred inputs train faster."""
     parameters = [array.copy() for array in network.parameters]
     parameters[1] += mean[: len(parameters[0])] @ parameters[0]
     return Perceptron(parameters)
 
 
-def _batches(worth: Array, steps: int, batch: int, rng: np.random.Generator) -> Array:
-    """Rows for each step. A row comes as often as its worth deserves, give or take one."""
-    ends = np.cumsum(worth)
+def _batches(weights: Array, steps: int, batch: int, rng: np.random.Generator) -> Array:
+    """Rows for each step. A row comes as often as its weights deserves, give or take one."""
+    ends = np.cumsum(weights)
     marks = (np.arange(steps * batch) + rng.random()) * (ends[-1] / (steps * batch))
     return rng.permutation(np.searchsorted(ends[:-1], marks)).reshape(steps, batch)
 
 
-class ProposerLearner:
-    """Trains stage 2's gate and judge together."""
+class ProposerTrainer:
+    """Trains the gate and the proposal head together."""
 
-    def __init__(self, start: Networks, pool: Examples, steps: int, pace: float) -> None:
+    def __init__(self, start: Networks, pool: Samples, steps: int, rate_factor: float) -> None:
         self._mean = pool.features[:4096].mean(axis=0, dtype=np.float32) * np.float32(QUANTUM)
         self._gate = _shifted(start.gate, self._mean)
-        self._judge = _shifted(start.judge, self._mean)
-        parameters = self._gate.parameters + self._judge.parameters
-        self._descent = Shampoo(parameters, steps, RATE * pace, WINDOW_DECAY, len(start.points))
+        self._head = _shifted(start.proposal_head, self._mean)
+        parameters = self._gate.parameters + self._head.parameters
+        self._optimiser = Shampoo(
+            parameters, steps, RATE * rate_factor, WINDOW_DECAY, len(start.points)
+        )
 
-    def train(self, pool: Examples, steps: int, rng: np.random.Generator) -> None:
+    def train(self, pool: Samples, steps: int, rng: np.random.Generator) -> None:
         """Take some of the steps."""
         for rows in _batches(np.ones(len(pool.labels)), steps, WINDOW_BATCH, rng):
-            self._descent.step(self._slopes(pool, rows))
+            self._optimiser.step(self._gradients(pool, rows))
 
     def result(self) -> tuple[Perceptron, Perceptron]:
-        """The gate and the judge as they now are."""
-        return _shifted(self._gate, -self._mean), _shifted(self._judge, -self._mean)
+        """The gate and the head as they now are."""
+        return _shifted(self._gate, -self._mean), _shifted(self._head, -self._mean)
 
-    def _slopes(self, pool: Examples, rows: Array) -> list[Array]:
-        inputs = restored(pool.features, rows, _WHOLE, self._mean)
+    def _gradients(self, pool: Samples, rows: Array) -> list[Array]:
+        inputs = dequantised(pool.features, rows, _WHOLE, self._mean)
         gate = self._gate.forward(inputs[:, : len(self._gate.parameters[0])])
-        judge = self._judge.forward(inputs)
-        misses, errors = _window_errors(gate[-1], judge[-1], rows, pool.labels, pool.targets)
-        return self._gate.backward(gate, misses)[0] + self._judge.backward(judge, errors)[0]
+        proposal_head = self._head.forward(inputs)
+        misses, errors = _window_gradients(
+            gate[-1], proposal_head[-1], rows, pool.labels, pool.targets
+        )
+        return self._gate.backward(gate, misses)[0] + self._head.backward(proposal_head, errors)[0]
 
 
-class ClassifierLearner:
-    """Trains stage 3's perceptron and, if the compressor is a map, adjusts that too."""
+class ClassifierTrainer:
+    """Trains the classifier's head and, if the compressor is a map, adjusts that too."""
 
-    def __init__(self, start: Networks, mean: Array, steps: int, pace: float, adjust: bool) -> None:
+    def __init__(
+        self, start: Networks, mean: Array, steps: int, rate_factor: float, adjust: bool
+    ) -> None:
         self._runs = neighbourhood_runs(len(mean) // NEIGHBOURHOOD**2)
         self._head, self._local, self._mean = start.head, start.local, np.zeros_like(mean)
         self._adjust, self._known = adjust, 0
@@ -110,41 +120,43 @@ class ClassifierLearner:
             self._local, self._mean = _shifted(start.local, mean), mean
             if adjust:
                 parameters += self._local.parameters
-        self._descent = Shampoo(parameters, steps, RATE * pace, CROP_DECAY, PLACES + 1)
+        self._optimiser = Shampoo(parameters, steps, RATE * rate_factor, CROP_DECAY, PLACES + 1)
 
-    def train(self, pool: Examples, steps: int, rng: np.random.Generator) -> None:
+    def train(self, pool: Samples, steps: int, rng: np.random.Generator) -> None:
         """Take some of the steps."""
-        worth = np.where(np.arange(len(pool.labels)) < self._known, 1, FRESH)
-        self._known = len(worth)
-        for rows in _batches(worth, steps, CROP_BATCH, rng):
-            self._descent.step(self._slopes(pool, rows))
+        weights = np.where(np.arange(len(pool.labels)) < self._known, 1, FRESH)
+        self._known = len(weights)
+        for rows in _batches(weights, steps, CROP_BATCH, rng):
+            self._optimiser.step(self._gradients(pool, rows))
 
     def result(self) -> tuple[Perceptron | ReadyCompressor, Perceptron]:
         """The compressor's map and the perceptron as they now are."""
         local = self._local
         return _shifted(local, -self._mean) if isinstance(local, Perceptron) else local, self._head
 
-    def _slopes(self, pool: Examples, rows: Array) -> list[Array]:
-        patches, local = restored(pool.features, rows, self._runs, self._mean), self._local
+    def _gradients(self, pool: Samples, rows: Array) -> list[Array]:
+        patches, local = dequantised(pool.features, rows, self._runs, self._mean), self._local
         if isinstance(local, Perceptron):
             codes = local.forward(patches, 0.0)[-1]
         else:
             codes = np.maximum(local.apply(patches), 0)
         activity = self._head.forward(head_inputs(codes, pool.context[rows]))
-        errors = _crop_errors(activity[-1], rows, pool.labels, pool.targets, pool.unmarked)
-        slopes, first = self._head.backward(activity, errors)
+        errors = _crop_gradients(activity[-1], rows, pool.labels, pool.targets, pool.unmarked)
+        gradients, first = self._head.backward(activity, errors)
         if self._adjust and isinstance(local, Perceptron):
             some, weights = ADJUSTING * PLACES, self._head.parameters[0][: -codes.shape[1]]
-            slope = passed_back(first[:ADJUSTING], weights, activity[0][:ADJUSTING])
-            slopes += local.backward([patches[:some], codes[:some]], slope.reshape(some, -1))[0]
-        return slopes
+            gradient = backpropagate(first[:ADJUSTING], weights, activity[0][:ADJUSTING])
+            gradients += local.backward([patches[:some], codes[:some]], gradient.reshape(some, -1))[
+                0
+            ]
+        return gradients
 
 
 @kernel
-def _window_errors(
+def _window_gradients(
     votes: Array, outputs: Array, rows: Array, labels: Array, targets: Array
 ) -> tuple[Array, Array]:
-    """The loss's slope at the gate's votes, where a miss counts double, and the judge's outputs."""
+    """The loss's gradient at the gate's output, where a miss counts double, and at the head's."""
     misses, errors = np.empty_like(votes), np.zeros_like(outputs)
     for at, row in enumerate(rows):
         wanted = labels[row] >= 0
@@ -152,16 +164,23 @@ def _window_errors(
         errors[at, 0] = 1 / (1 + math.exp(-outputs[at, 0])) - wanted
         if wanted:
             for term in range(1, FIRST_LABEL):
-                errors[at, term] = min(max(outputs[at, term] - targets[row, term - 1], -0.5), 0.5)
-            _mistake(outputs[at, FIRST_LABEL:], labels[row], 0.3, errors[at, FIRST_LABEL:])
+                errors[at, term] = min(
+                    max(outputs[at, term] - targets[row, term - 1], -WINDOW_HUBER), WINDOW_HUBER
+                )
+            _cross_entropy_gradient(
+                outputs[at, FIRST_LABEL:],
+                labels[row],
+                WINDOW_LABEL_WEIGHT,
+                errors[at, FIRST_LABEL:],
+            )
     return misses, errors
 
 
 @kernel
-def _crop_errors(
+def _crop_gradients(
     outputs: Array, rows: Array, labels: Array, targets: Array, unmarked: Array
 ) -> Array:
-    """The loss's slope at the head's outputs, of which it changes those that do not count."""
+    """The loss's gradient at the head's outputs. Logits that do not count are overwritten."""
     errors = np.zeros_like(outputs)
     for at, row in enumerate(rows):
         if labels[row] == BACKGROUND:
@@ -170,22 +189,19 @@ def _crop_errors(
                     outputs[at, GEOMETRY + label] = -60
         else:
             for term in range(GEOMETRY):
-                misplacement = min(max(outputs[at, term] - targets[row, term], -0.3), 0.3)
-                errors[at, term] = misplacement * (1.0 if term < GEOMETRY - DIRECTIONS else 0.3)
+                misplacement = min(
+                    max(outputs[at, term] - targets[row, term], -CROP_HUBER), CROP_HUBER
+                )
+                errors[at, term] = misplacement * (
+                    1.0 if term < GEOMETRY - DIRECTIONS else HULL_WEIGHT
+                )
         if labels[row] != UNDECIDED:
-            _mistake(outputs[at, GEOMETRY:], labels[row], 1.0, errors[at, GEOMETRY:])
+            _cross_entropy_gradient(outputs[at, GEOMETRY:], labels[row], 1.0, errors[at, GEOMETRY:])
     return errors
 
 
 @inner
-def _mistake(logits: Array, label: int, weight: float, out: Array) -> None:
-    """Set the slope of the cross entropy. BACKGROUND is the last logit."""
-    highest, total = -np.inf, 0.0
-    for logit in logits:
-        highest = max(highest, logit)
-    for at in range(len(logits)):
-        out[at] = math.exp(max(logits[at] - highest, -30))
-        total += out[at]
-    for at in range(len(logits)):
-        out[at] *= weight / total
+def _cross_entropy_gradient(logits: Array, label: int, weight: float, out: Array) -> None:
+    """Set the gradient of `weight` times the cross entropy. BACKGROUND is the last logit."""
+    softmax_into(logits, weight, out)
     out[label] -= weight

@@ -1,1 +1,1 @@
-"""Stage 4: align each survivor with its nearest taught views, and weigh how well they agree."""
+"""Verification: align each candidate with its nearest taught views, and score the agreement."""

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
+from gabor_ica_detector.geometry.transforms import rotation_and_scale, transform_points
 from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
-from gabor_ica_detector.methods.cascade.verify.verifier import Verdicts, mapped, turns_of
+from gabor_ica_detector.methods.cascade.verify.verifier import MatchResults
 from gabor_ica_detector.model.detection import Detection, OrientedBox
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
 
 
-class Poser:
-    """Makes detections of verdicts."""
+class DetectionBuilder:
+    """Makes detections of match results."""
 
     def __init__(self, library: LibraryContents, gallery: Gallery) -> None:
         self._gallery, self._views = gallery, library.views
@@ -24,28 +25,28 @@ class Poser:
         long_sides[gallery.views] = gallery.templates.shape[:, 3]
         self._long_sides = long_sides[gallery.registration.reference]
 
-    def __call__(self, verdicts: Verdicts, rows: Array, scores: Array) -> list[Detection]:
-        """Describe these rows of the verdicts."""
-        chosen, poses, measures = (part[rows] for part in verdicts.matches)
+    def __call__(self, results: MatchResults, rows: Array, scores: Array) -> list[Detection]:
+        """Describe these rows of the results."""
+        chosen, poses, measures = (part[rows] for part in results.matches)
         templates, registration = self._gallery.templates, self._gallery.registration
         references, from_reference, symmetry, marked = (part[chosen] for part in registration)
         whole = poses @ from_reference
-        clockwise, period = np.angle(turns_of(whole)), 2 * np.pi / symmetry
+        clockwise, period = np.angle(rotation_and_scale(whole)), 2 * np.pi / symmetry
         spare = np.round(clockwise / period) * period  # a turn that leaves the part unchanged
         clockwise -= spare
 
         marked = (marked[:, 0] + 1j * marked[:, 1]) * np.exp(-1j * spare)
         anchors = np.where(
             np.isnan(marked)[:, None],
-            mapped(templates.centroid[chosen, None], poses)[:, 0],
-            mapped(np.array([marked.real, marked.imag]).T[:, None], whole)[:, 0],
+            transform_points(templates.centroid[chosen, None], poses)[:, 0],
+            transform_points(np.array([marked.real, marked.imag]).T[:, None], whole)[:, 0],
         )
-        hulls = mapped(templates.hull[chosen], poses)
+        hulls = transform_points(templates.hull[chosen], poses)
         turned = _oriented_boxes(hulls, clockwise + self._long_sides[chosen]).tolist()
-        outlines = mapped(templates.outline[chosen], poses).round(2)  # short in JSON
+        outlines = transform_points(templates.outline[chosen], poses).round(2)  # short in JSON
         corners, views = self._corners[chosen].tolist(), [self._views[at] for at in references]
-        numbers = np.array([scores, -clockwise, measures[:, evidence.SHOWN]]).T.tolist()
-        boxes, anchors = verdicts.boxes[rows].tolist(), anchors.tolist()
+        numbers = np.array([scores, -clockwise, measures[:, evidence.VISIBLE]]).T.tolist()
+        boxes, anchors = results.boxes[rows].tolist(), anchors.tolist()
         return [
             Detection(
                 label=views[at].label,

@@ -7,7 +7,7 @@ import numpy as np
 
 from gabor_ica_detector.methods.cascade.verify import icp
 from gabor_ica_detector.methods.cascade.verify.icp import EDGES
-from gabor_ica_detector.methods.cascade.verify.padded_view import Stage
+from gabor_ica_detector.methods.cascade.verify.padded_view import PaddedView
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 
@@ -16,26 +16,26 @@ INNER_SPACING = 0.1  # radii of strong edge to each inner point
 WEAKEST = 0.12
 
 
-def edge_points(view: View, stage: Stage, contours: tuple[Array, ...]) -> Array:
+def edge_points(view: View, padded: PaddedView, contours: tuple[Array, ...]) -> Array:
     """Return the rows that `align` names, float32 (7, EDGES), with the two kinds mixed evenly."""
-    step = icp.fine_step(stage.radius)
-    rim, sharpness = _rim_points(stage, contours, step)
-    inside, strength = _inner_points(stage, step)
+    step = icp.fine_step(padded.radius)
+    rim, sharpness = _rim_points(padded, contours, step)
+    inside, strength = _inner_points(padded, step)
     most = EDGES * (INNER_SHARE if view.traced else GUESSED_INNER_SHARE)
-    inner = int(min(most, strength.sum() * step / (INNER_SPACING * stage.radius), len(strength)))
+    inner = int(min(most, strength.sum() * step / (INNER_SPACING * padded.radius), len(strength)))
     outer = EDGES - inner
     chosen = np.r_[
         rim[_spread(rim, sharpness**0.5, outer)], inside[_spread(inside, strength**2, inner)]
     ]
     ranks = np.r_[(np.arange(outer) + 0.4) / outer, (np.arange(inner) + 0.6) / max(inner, 1)]
-    chosen[:, :2] = stage.to_unit(chosen[:, :2])
+    chosen[:, :2] = padded.to_unit(chosen[:, :2])
     edges = chosen[np.argsort(ranks)].T.astype(np.float32, order="C")
 
     # Put each point where the search itself finds the edge, so that a perfect match has no bias.
-    found = np.empty((icp.PROBE_ROWS, EDGES), np.float32)
+    found = np.empty((icp.CORRESPONDENCE_ROWS, EDGES), np.float32)
     reach = 1 if view.backdrop is None else 2
-    icp.probe(*stage.pyramid, edges, EDGES, stage.pose[:2], step, reach, found)
-    edges[:2] += edges[2:4] * found[icp.OFFSET] * (found[icp.AGREEMENT] > 0.3) / stage.radius
+    icp.find_correspondences(*padded.pyramid, edges, EDGES, padded.pose[:2], step, reach, found)
+    edges[:2] += edges[2:4] * found[icp.OFFSET] * (found[icp.AGREEMENT] > 0.3) / padded.radius
     edges[icp.WEIGHT] = np.clip(found[icp.AGREEMENT] * 1.3, 0.15, 1)
     return edges
 
@@ -45,25 +45,27 @@ def _rows(places: Array, normals: Array, polarity: Array | float, outline: bool)
     return np.column_stack([places, normals, ones, polarity * ones, outline * ones])
 
 
-def _rim_points(stage: Stage, contours: tuple[Array, ...], step: float) -> tuple[Array, Array]:
+def _rim_points(
+    padded: PaddedView, contours: tuple[Array, ...], step: float
+) -> tuple[Array, Array]:
     """Candidates on the mask's rim, and how clear each one's direction is."""
     rim = np.concatenate(contours).reshape(-1, 2)
     rim = rim[:: 1 + len(rim) // 400]
-    soft = cv2.GaussianBlur(stage.mask.astype(np.float32), (0, 0), max(1.6, 0.8 * step))
+    soft = cv2.GaussianBlur(padded.mask.astype(np.float32), (0, 0), max(1.6, 0.8 * step))
     slopes = np.dstack([cv2.Sobel(soft, -1, 1, 0), cv2.Sobel(soft, -1, 0, 1)])[rim[:, 1], rim[:, 0]]
     length = np.hypot(*slopes.T) + 1e-6
     outward = -slopes / length[:, None]
     return _rows(rim + 0.5 + 0.5 * outward, outward, 0.0, True), length
 
 
-def _inner_points(stage: Stage, step: float) -> tuple[Array, Array]:
+def _inner_points(padded: PaddedView, step: float) -> tuple[Array, Array]:
     """Candidates inside the mask, and their strengths from 0 to 1."""
-    image = stage.reduced(step, 0.7)
+    image = padded.reduced(step, 0.7)
     across, down = cv2.Sobel(image, -1, 1, 0) / 8, cv2.Sobel(image, -1, 0, 1) / 8
     slopes = (4 * across).astype(np.int16), (4 * down).astype(np.int16)
     peaks = np.argwhere(cv2.Canny(*slopes, 8, 12, L2gradient=True))
-    spots = np.minimum(((peaks + 0.5) * step).astype(int), np.array(stage.depth.shape) - 1)
-    y, x = peaks[stage.depth[tuple(spots.T)] > 2 * step + 0.5].T
+    spots = np.minimum(((peaks + 0.5) * step).astype(int), np.array(padded.depth.shape) - 1)
+    y, x = peaks[padded.depth[tuple(spots.T)] > 2 * step + 0.5].T
 
     doubled = ((across + 1j * down) ** 2).sum(axis=2)  # opposite slopes agree
     cos, sin, size = cv2.blur(np.dstack([doubled.real, doubled.imag, abs(doubled)]), (3, 3))[y, x].T

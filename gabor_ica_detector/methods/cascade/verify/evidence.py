@@ -24,14 +24,22 @@ from gabor_ica_detector.methods.cascade.verify import icp
 from gabor_ica_detector.methods.cascade.verify.icp import EDGES, stretch_of
 from gabor_ica_detector.model.types import Array
 
-DOTS = 192  # points inside a view; dot i lies close to dot i + DOTS / 2
-DOT_STEP = 0.06  # the detail that dots see, in radii
-X, Y, BLUE, GREEN, RED = range(5)  # rows of a view's dots
+COLOUR_POINTS = 192  # points inside a view; point i lies close to point i + COLOUR_POINTS / 2
+COLOUR_STEP = 0.06  # the detail that they see, in radii
+X, Y, BLUE, GREEN, RED = range(5)  # rows of a template's colour points
 COLOUR_ROWS = 5
-# What `compare_dots` and `compare_edges` measure, in order.
-(HUE, SHADE, TINT, EXPOSURE, PATTERN, DETAIL, ROUGHNESS, SHOWN, FRAMED) = range(9)
-(FIT, OUTLINE, INNER, CHANCE, HALF, STRETCH) = range(9, 15)
-LIKENESS, ROUGH_FIT = 15, 16  # set by the search
+
+# What is measured of an aligned view: the columns of one row of numbers.
+HUE, SHADE = 0, 1  # the share of the colour points whose hue, or lightness, agrees
+TINT, EXPOSURE = 2, 3  # how far the colour, or log lightness, of all of them is shifted
+PATTERN, DETAIL = 4, 5  # the correlation of their lightness, and of its steps within pairs
+ROUGHNESS = 6  # how far the log of those steps' energy differs
+VISIBLE, IN_FRAME = 7, 8  # the share of the colour points that are not hidden, or lie in the frame
+FIT, OUTLINE, INNER = 9, 10, 11  # the share of edge points that lie on an edge: all, and by kind
+CHANCE = 12  # the FIT that any pose nearby would get
+HALF = 13  # the FIT of the best five octants in a row, which an occluder leaves alone
+STRETCH = 14  # how far the pose is from a similarity
+SIMILARITY, ROUGH_FIT = 15, 16  # set by the matcher: retrieval's score, and an early pass's fit
 MEASURES = 17
 
 
@@ -61,62 +69,79 @@ def _summed(sums: Any, a: Any, b: Any) -> Any:
 
 
 @kernel
-def compare_dots(
-    pixels: Array, octaves: Array, dots: Array, pose: Array, grey: bool, space: Array, out: Array
+def compare_colours(
+    pixels: Array,
+    octaves: Array,
+    colour_points: Array,
+    pose: Array,
+    grey: bool,
+    space: Array,
+    out: Array,
 ) -> None:
-    """Set the measures HUE to FRAMED. `space` is float32 (COLOUR_ROWS, DOTS) to work in."""
-    octave = octave_for(octaves, DOT_STEP * scale_of(pose))
+    """Set the measures HUE to IN_FRAME. `space` is scratch: (COLOUR_ROWS, COLOUR_POINTS)."""
+    octave = octave_for(octaves, COLOUR_STEP * scale_of(pose))
     zero = splat(0)
-    seen = taught = weights = shift_a = shift_b = framed = zero
-    for at in range(0, DOTS, WIDTH):
-        u, v = load(dots, X * DOTS + at), load(dots, Y * DOTS + at)
+    seen = taught = weights = shift_a = shift_b = in_frame = zero
+    for at in range(0, COLOUR_POINTS, WIDTH):
+        u, v = (
+            load(colour_points, X * COLOUR_POINTS + at),
+            load(colour_points, Y * COLOUR_POINTS + at),
+        )
         x = u * pose[0, 0] + v * pose[0, 1] + pose[0, 2]
         y = u * pose[1, 0] + v * pose[1, 1] + pose[1, 2]
         inside = where(minimum(minimum(x, octaves[0, 1] - x), minimum(y, octaves[0, 2] - y)), 1, 0)
         blue, green, red = sample(pixels, octave, x, y)
         light, a, b = _appearance(blue, green, red, grey)
-        blue, green = load(dots, BLUE * DOTS + at), load(dots, GREEN * DOTS + at)
-        own_light, own_a, own_b = _appearance(blue, green, load(dots, RED * DOTS + at), grey)
+        blue, green = (
+            load(colour_points, BLUE * COLOUR_POINTS + at),
+            load(colour_points, GREEN * COLOUR_POINTS + at),
+        )
+        own_light, own_a, own_b = _appearance(
+            blue, green, load(colour_points, RED * COLOUR_POINTS + at), grey
+        )
         a, b = a - own_a, b - own_b
         weight = inside / ((a * a + b * b) * 16 + 1)
         seen, taught, weights = seen + light * weight, taught + own_light * weight, weights + weight
-        shift_a, shift_b, framed = shift_a + a * weight, shift_b + b * weight, framed + inside
+        shift_a, shift_b, in_frame = shift_a + a * weight, shift_b + b * weight, in_frame + inside
         for row, value in enumerate((light, own_light, a, b, inside)):
-            store(space, row * DOTS + at, value)
+            store(space, row * COLOUR_POINTS + at, value)
     weight = total(weights) + 1e-6
     gain = (total(taught) + 1e-6) / (total(seen) + 1e-6)
     tint_a, tint_b = total(shift_a) / weight, total(shift_b) / weight
     tint = math.hypot(tint_a, tint_b)
-    forgiven = min(1.0, 0.15 / (tint + 1e-6))  # a lamp's colour may shift all the dots alike
+    forgiven = min(1.0, 0.15 / (tint + 1e-6))  # a lamp's colour may shift all the points alike
 
-    hue = shade = shown = zero
+    hue = shade = visible = zero
     pattern = detail = (zero, zero, zero, zero, zero)
-    for at in range(0, DOTS, WIDTH):
-        light, own_light = load(space, at) * gain, load(space, DOTS + at)
-        a = load(space, 2 * DOTS + at) - tint_a * forgiven
-        b = load(space, 3 * DOTS + at) - tint_b * forgiven
-        inside = load(space, 4 * DOTS + at)
+    for at in range(0, COLOUR_POINTS, WIDTH):
+        light, own_light = load(space, at) * gain, load(space, COLOUR_POINTS + at)
+        a = load(space, 2 * COLOUR_POINTS + at) - tint_a * forgiven
+        b = load(space, 3 * COLOUR_POINTS + at) - tint_b * forgiven
+        inside = load(space, 4 * COLOUR_POINTS + at)
         same_hue = inside / ((a * a + b * b) * 50 + 1)
         same_shade = inside / ((light - own_light) * (light - own_light) * 150 + 1)
         hue, shade = hue + same_hue, shade + same_shade
-        shown += where(minimum(same_hue - 0.25, same_shade - 0.2), 1, 0)
+        visible += where(minimum(same_hue - 0.25, same_shade - 0.2), 1, 0)
         pattern = _summed(pattern, light, own_light)
-        if at < DOTS // 2:
-            light -= load(space, at + DOTS // 2) * gain
-            own_light -= load(space, DOTS + at + DOTS // 2)
+        if at < COLOUR_POINTS // 2:
+            light -= load(space, at + COLOUR_POINTS // 2) * gain
+            own_light -= load(space, COLOUR_POINTS + at + COLOUR_POINTS // 2)
             light = light / (maximum(light, 0 - light) + 0.08)
             detail = _summed(detail, light, own_light / (maximum(own_light, 0 - own_light) + 0.08))
-    out[HUE], out[SHADE] = (0.7 if grey else total(hue) / DOTS), total(shade) / DOTS
+    out[HUE], out[SHADE] = (
+        (0.7 if grey else total(hue) / COLOUR_POINTS),
+        total(shade) / COLOUR_POINTS,
+    )
     out[TINT], out[EXPOSURE] = tint, min(abs(math.log(gain)), 1.0)
-    out[PATTERN] = _correlation(pattern, DOTS, 0.0006)
-    out[DETAIL] = _correlation(detail, DOTS / 2, 0.012)
+    out[PATTERN] = _correlation(pattern, COLOUR_POINTS, 0.0006)
+    out[DETAIL] = _correlation(detail, COLOUR_POINTS / 2, 0.012)
     out[ROUGHNESS] = abs(math.log((total(detail[2]) + 2) / (total(detail[3]) + 2)))
-    out[SHOWN], out[FRAMED] = total(shown) / DOTS, total(framed) / DOTS
+    out[VISIBLE], out[IN_FRAME] = total(visible) / COLOUR_POINTS, total(in_frame) / COLOUR_POINTS
 
 
 @kernel
 def compare_edges(edges: Array, found: Array, pose: Array, tolerance: float, out: Array) -> None:
-    """Set the measures FIT to STRETCH from a probe of all the points."""
+    """Set the measures FIT to STRETCH from the correspondences of all the edge points."""
     sums, sectors = np.zeros((2, 2)), np.zeros((2, 8))
     chance = 0.0
     for point in range(EDGES):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gabor_ica_detector.kernels.threads import Workers
-from gabor_ica_detector.methods.cascade.verify.padded_view import Stage
+from gabor_ica_detector.methods.cascade.verify.padded_view import PaddedView
 from gabor_ica_detector.methods.cascade.verify.registration import Registration, register
 from gabor_ica_detector.methods.cascade.verify.templates import Template, template_of
 from gabor_ica_detector.model.library import LibraryContents, nest, section
@@ -37,9 +37,11 @@ class Gallery:
             if len(own) > MOST_VIEWS:
                 own = own[np.linspace(0, len(own) - 1, MOST_VIEWS).round().astype(int)]
             views = [library.views[index] for index in own]
-            stages = list(map(Stage.of, views))
-            templates = Template(*map(np.stack, zip(*map(template_of, views, stages), strict=True)))
-            registration = register(views, stages, templates)
+            padded_views = list(map(PaddedView.of, views))
+            templates = Template(
+                *map(np.stack, zip(*map(template_of, views, padded_views), strict=True))
+            )
+            registration = register(views, padded_views, templates)
             return own, templates, registration._replace(reference=own[registration.reference])
 
         views, templates, registrations = zip(*workers.map(of_label, library.labels), strict=True)
@@ -54,7 +56,10 @@ class Gallery:
     def from_arrays(cls, arrays: Arrays) -> Gallery:
         """Read it from a library."""
         own = section(arrays, "gallery")
-        templates = Template(*(own[name] for name in Template._fields))
+        old = {"colour_points": "dots", "bitmap": "stencil"}
+        templates = Template(
+            *(own[name if name in own else old[name]] for name in Template._fields)
+        )
         registration = Registration(*(own[name] for name in Registration._fields))
         return cls(own["labels"], own["views"], templates, registration)
 

@@ -1,4 +1,4 @@
-"""From a candidate's likeness to each view at each turn, to the poses that are worth aligning."""
+"""Pose hypotheses: the peaks of a candidate's similarity to each view at each turn."""
 
 from __future__ import annotations
 
@@ -11,17 +11,21 @@ from gabor_ica_detector.methods.cascade.verify.retrieval import SECTORS
 from gabor_ica_detector.model.types import Array
 
 # A partly hidden object looks smaller than it is, and one on its own colour larger. So the best
-# guess is also tried at these scales and shifts.
+# hypothesis is also tried at these scales and shifts.
 RESIZINGS = np.array([(1.2, 0.2, 0), (1.2, -0.2, 0), (1.2, 0, 0.2), (1.2, 0, -0.2), (0.82, 0, 0)])
-SHAPE_PENALTY = 1.0
-UPRIGHT_BONUS = 0.15
+SHAPE_PENALTY = 1.0  # similarity lost for each unit between the view's aspect and the ellipse's
+UPRIGHT_BONUS = 0.15  # similarity gained by lying as taught
 
 
 @kernel
-def guess_poses(
-    likeness: Array, shapes: Array, ellipse: Array, banned: int, max_angle: float, wanted: int
+def pose_hypotheses(
+    similarities: Array, shapes: Array, ellipse: Array, excluded: int, max_angle: float, wanted: int
 ) -> tuple[Array, Array, Array]:
-    """The views, heights and poses of the highest peaks of likeness."""
+    """Return the views, heights and (count, 2, 3) poses of up to `wanted` peaks, highest first.
+
+    `similarities` is (SECTORS, views) and is overwritten. `shapes` is the views' `Template.shape`,
+    and `max_angle` in radians. The view `excluded` is not tried unless it is the only one.
+    """
     views, poses = np.empty(wanted, np.int64), np.empty((wanted, 2, 3))
     sector = 2 * math.pi / SECTORS
     for turn in range(SECTORS):
@@ -33,14 +37,14 @@ def guess_poses(
         for view in range(len(shapes)):
             plus = shapes[view, 0] * cos - shapes[view, 1] * sin - ellipse[3]
             cross = shapes[view, 0] * sin + shapes[view, 1] * cos - ellipse[4]
-            likeness[turn, view] += bonus - SHAPE_PENALTY * math.sqrt(
+            similarities[turn, view] += bonus - SHAPE_PENALTY * math.sqrt(
                 plus * plus + cross * cross + 0.04
             )
     heights, angles, count = np.empty(len(views)), np.empty(len(views)), 0
     for view in range(len(shapes)):
-        for turn in range(SECTORS if view != banned or len(shapes) == 1 else 0):
-            before, here = likeness[turn - 1, view], likeness[turn, view]
-            after = likeness[(turn + 1) % SECTORS, view]
+        for turn in range(SECTORS if view != excluded or len(shapes) == 1 else 0):
+            before, here = similarities[turn - 1, view], similarities[turn, view]
+            after = similarities[(turn + 1) % SECTORS, view]
             if here < max(before, after, -500) or (count == len(views) and here <= heights[-1]):
                 continue
             slot = min(count, len(views) - 1)

@@ -1,4 +1,4 @@
-"""Slide a view's edge points onto a frame's edges.
+"""Point-to-line ICP: align a template's edge points with a frame's edges.
 
 A pose is the 2x3 map from the view's unit coordinates (origin at its centre, its radius 1) to the
 frame. Each point looks along its normal for an edge that runs the same way; a Gauss-Newton step
@@ -26,8 +26,10 @@ from gabor_ica_detector.model.types import Array
 
 EDGES = 96  # points of a view; any leading multiple of eight is a fair sample of them
 X, Y, NORMAL_X, NORMAL_Y, WEIGHT, POLARITY, OUTLINE = range(7)  # rows of a view's edges
-OFFSET, AGREEMENT, CHANCE, INSIDE = range(4, 8)  # rows of a probe, after X to NORMAL_Y in the frame
-PROBE_ROWS = 8
+OFFSET, AGREEMENT, CHANCE, INSIDE = range(
+    4, 8
+)  # rows of correspondences, after X to NORMAL_Y in the frame
+CORRESPONDENCE_ROWS = 8
 NOISE, FLOOR = 0.016, 7.0  # a slope under this share of the brightness, plus this, is faint
 FINE_STEP = 0.04  # the detail that edge points see, in radii
 LEAST_STEP = 1.6  # pixels: a camera's edges are never sharper
@@ -41,7 +43,7 @@ def fine_step(radius: float) -> float:
 
 
 @kernel
-def probe(
+def find_correspondences(
     pixels: Array,
     octaves: Array,
     edges: Array,
@@ -53,8 +55,9 @@ def probe(
 ) -> None:
     """Find the best edge within `reach` steps of each of the first `count` points.
 
-    OFFSET is the way to it in pixels, AGREEMENT how well it fits (0 to 1), and CHANCE how well
-    any place nearby does.
+    `edges` is a template's float32 (7, EDGES), `step` is in pixels, and `out` is float32
+    (CORRESPONDENCE_ROWS, EDGES). OFFSET is the way to the edge along the normal in pixels,
+    AGREEMENT how well it fits (0 to 1), and CHANCE how well any place nearby does.
     """
     octave = octave_for(octaves, step)
     xx, xy, x0 = np.float32(pose[0, 0]), np.float32(pose[0, 1]), np.float32(pose[0, 2])
@@ -117,13 +120,13 @@ def stretch_of(pose: Array) -> tuple[float, float]:
 
 
 @kernel
-def improve(
+def icp_step(
     edges: Array, found: Array, count: int, pose: Array, tolerance: float, space: Array
 ) -> float:
-    """Move `pose` onto the edges that a probe found, and return how well they then fit, 0 to 1.
+    """Move `pose` onto the edges that were found, and return how well they then fit, 0 to 1.
 
     A point counts for less the further it stays from its edge, in units of `tolerance` pixels.
-    `space` is float32 (PROBE_ROWS, EDGES) to work in.
+    `space` is float32 (CORRESPONDENCE_ROWS, EDGES) to work in.
     """
     radius = scale_of(pose)
     for at in range(0, count, WIDTH):

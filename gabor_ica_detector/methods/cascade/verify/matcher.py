@@ -1,6 +1,6 @@
 """For each candidate, find the view and the pose that fit it best.
 
-Polar descriptions rank every view of the label at every angle. The best few are aligned roughly,
+Retrieval ranks every view of the label at every angle. ICP aligns the best few roughly,
 the better of those more closely, and so on until one is left.
 """
 
@@ -18,20 +18,20 @@ from gabor_ica_detector.kernels.simd import WIDTH
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.evidence import (
-    DOTS,
+    COLOUR_POINTS,
     MEASURES,
-    compare_dots,
+    compare_colours,
     compare_edges,
 )
-from gabor_ica_detector.methods.cascade.verify.hypotheses import guess_poses
+from gabor_ica_detector.methods.cascade.verify.hypotheses import pose_hypotheses
 from gabor_ica_detector.methods.cascade.verify.icp import (
+    CORRESPONDENCE_ROWS,
     EDGES,
     FINE_STEP,
     LEAST_STEP,
-    PROBE_ROWS,
+    find_correspondences,
     fine_step,
-    improve,
-    probe,
+    icp_step,
 )
 from gabor_ica_detector.methods.cascade.verify.retrieval import (
     ROW,
@@ -43,7 +43,7 @@ from gabor_ica_detector.methods.cascade.verify.retrieval import (
 from gabor_ica_detector.methods.cascade.verify.templates import Template
 from gabor_ica_detector.model.types import Array
 
-# Each pass: the share of the guesses that take part, their points, their step (in radii) and
+# Each pass: the share of the hypotheses that take part, their points, their step (in radii) and
 # reach, and the fit that the pass before must have reached for this one to be worth its time.
 PASSES = np.array(
     [
@@ -54,8 +54,9 @@ PASSES = np.array(
         (0.0, EDGES, FINE_STEP / 2, 2, 0.6),
     ]
 )
-HOPELESS_GAP = 0.25  # a guess that is so far behind the best is dropped
-LIKENESS_WEIGHT, COLOUR_WEIGHT = 0.05, 0.3  # beside the edges' fit, in choosing among guesses
+PRUNING_GAP = 0.25  # a hypothesis that is so far behind the best is dropped
+SIMILARITY_WEIGHT, COLOUR_WEIGHT = 0.05, 0.3  # beside the edges' fit, in choosing among hypotheses
+RESCALING_PENALTY = 0.3  # for each unit of log scale between a pose and its candidate
 
 
 class Matches(NamedTuple):
@@ -88,20 +89,34 @@ class Matcher:
         grey: bool,
         groups: Array,
         ellipses: Array,
-        guesses: Array,
-        banned: Array,
+        hypotheses: Array,
+        excluded: Array,
         workers: Workers,
     ) -> Matches:
-        """Try so many `guesses` for each candidate, and never its `banned` template."""
+        """Try so many `hypotheses` for each candidate, and never its `excluded` template."""
         count, own = len(groups), self._templates
         found = Matches(
             np.empty(count, np.int64), np.empty((count, 2, 3)), np.empty((count, MEASURES))
         )
         plan = np.stack(
-            [self._firsts[groups], self._firsts[groups + 1], self._blocks[groups], guesses, banned],
+            [
+                self._firsts[groups],
+                self._firsts[groups + 1],
+                self._blocks[groups],
+                hypotheses,
+                excluded,
+            ],
             axis=1,
         )
-        fixed = *pyramid, grey, own.edges, own.dots, own.shape, self._packed, self._max_angle
+        fixed = (
+            *pyramid,
+            grey,
+            own.edges,
+            own.colour_points,
+            own.shape,
+            self._packed,
+            self._max_angle,
+        )
         workers.map(
             lambda rows: _match(
                 *fixed, plan[rows], ellipses[rows], *(part[rows] for part in found)
@@ -117,7 +132,7 @@ def _match(
     octaves: Array,
     grey: bool,
     edges: Array,
-    dots: Array,
+    colour_points: Array,
     shapes: Array,
     packed: Array,
     max_angle: float,
@@ -128,61 +143,65 @@ def _match(
     measures: Array,
 ) -> None:
     description = np.empty(SECTORS * ROW, np.float32)
-    found = np.empty((PROBE_ROWS, EDGES), np.float32)
-    space = np.empty((PROBE_ROWS, EDGES), np.float32)
-    colours = np.empty((evidence.COLOUR_ROWS, DOTS), np.float32)
+    found = np.empty((CORRESPONDENCE_ROWS, EDGES), np.float32)
+    space = np.empty((CORRESPONDENCE_ROWS, EDGES), np.float32)
+    colours = np.empty((evidence.COLOUR_ROWS, COLOUR_POINTS), np.float32)
     for index in range(len(plan)):
-        first, end, block, wanted, banned = plan[index]
+        first, end, block, wanted, excluded = plan[index]
         ellipse, out = ellipses[index], measures[index]
         describe(pixels, octaves, ellipse[0], ellipse[1], math.exp(ellipse[2]), description)
-        likeness = correlate(
+        similarities = correlate(
             description, packed[block : block + (end - first + WIDTH - 1) // WIDTH]
         )
-        views, heights, tried = guess_poses(
-            likeness, shapes[first:end], ellipse, banned - first, max_angle, wanted
+        views, heights, tried = pose_hypotheses(
+            similarities, shapes[first:end], ellipse, excluded - first, max_angle, wanted
         )
         merits, fits = np.zeros(len(views)), np.zeros((len(PASSES), len(views)))
         order, remaining = np.arange(len(views)), len(views)
         slimness = math.exp(-0.35 * math.hypot(ellipse[3], ellipse[4]))
-        for stage in range(len(PASSES)):
-            share, points, detail, reach, least = PASSES[stage]
-            if fits[stage - 1, order[0]] < least:
+        for turn in range(len(PASSES)):
+            share, points, detail, reach, least = PASSES[turn]
+            if fits[turn - 1, order[0]] < least:
                 break
             remaining = min(remaining, max(1, math.ceil(share * wanted)))
-            while merits[order[remaining - 1]] < merits[order[0]] - HOPELESS_GAP:
+            while merits[order[remaining - 1]] < merits[order[0]] - PRUNING_GAP:
                 remaining -= 1
             least_step = LEAST_STEP if detail >= FINE_STEP else 1.0
             for rank in range(remaining):
-                guess = order[rank]
-                view, pose = first + views[guess], tried[guess]
+                hypothesis = order[rank]
+                view, pose = first + views[hypothesis], tried[hypothesis]
                 step = max(
                     least_step, max(detail * slimness, min(detail, FINE_STEP)) * scale_of(pose)
                 )
-                probe(pixels, octaves, edges[view], int(points), pose, step, int(reach), found)
-                fits[stage, guess] = improve(
+                find_correspondences(
+                    pixels, octaves, edges[view], int(points), pose, step, int(reach), found
+                )
+                fits[turn, hypothesis] = icp_step(
                     edges[view], found, int(points), pose, 0.6 * step, space
                 )
                 merit = (
-                    fits[stage, guess]
-                    - 0.3 * abs(math.log(scale_of(pose)) - ellipse[2])
-                    + LIKENESS_WEIGHT * heights[guess]
+                    fits[turn, hypothesis]
+                    - RESCALING_PENALTY * abs(math.log(scale_of(pose)) - ellipse[2])
+                    + SIMILARITY_WEIGHT * heights[hypothesis]
                 )
-                if remaining > 1 and stage:
-                    compare_dots(pixels, octaves, dots[view], pose, grey, colours, out)
+                if remaining > 1 and turn:
+                    compare_colours(pixels, octaves, colour_points[view], pose, grey, colours, out)
                     merit += COLOUR_WEIGHT * (
                         out[evidence.HUE] + (out[evidence.PATTERN] + out[evidence.DETAIL]) / 2
                     )
-                merits[guess] = merit
+                merits[hypothesis] = merit
                 for slot in range(rank, 0, -1):
                     if merit > merits[order[slot - 1]]:
-                        order[slot - 1], order[slot] = guess, order[slot - 1]
+                        order[slot - 1], order[slot] = hypothesis, order[slot - 1]
         best = order[0]
-        out[evidence.LIKENESS], out[evidence.ROUGH_FIT] = heights[best], fits[1, best]
+        out[evidence.SIMILARITY], out[evidence.ROUGH_FIT] = heights[best], fits[1, best]
         view, pose = first + views[best], tried[best]
         step = fine_step(scale_of(pose))
-        probe(pixels, octaves, edges[view], np.int64(EDGES), pose, step, np.int64(2), found)
+        find_correspondences(
+            pixels, octaves, edges[view], np.int64(EDGES), pose, step, np.int64(2), found
+        )
         compare_edges(edges[view], found, pose, 0.9 * step, out)
-        compare_dots(pixels, octaves, dots[view], pose, grey, colours, out)
+        compare_colours(pixels, octaves, colour_points[view], pose, grey, colours, out)
         templates[index] = view
         for entry in range(6):
             poses[index, entry // 3, entry % 3] = pose[entry // 3, entry % 3]

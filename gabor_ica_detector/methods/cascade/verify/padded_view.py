@@ -1,4 +1,4 @@
-"""A view set out as if it were a frame, so that the kernels which read frames can read it."""
+"""A view padded as if it were a frame, so that the kernels which read frames can read it."""
 
 from __future__ import annotations
 
@@ -9,17 +9,18 @@ import cv2
 import numpy as np
 
 from gabor_ica_detector.geometry.ellipses import ellipse_of
+from gabor_ica_detector.geometry.transforms import similarity
 from gabor_ica_detector.kernels.pyramid import Pyramid, build_pyramid, cut
 from gabor_ica_detector.kernels.simd import WIDTH
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
-from gabor_ica_detector.teaching.sprites import hull_of, similarity
+from gabor_ica_detector.teaching.sprites import hull_of
 
 PAD = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class PaddedView:
     """A view padded by PAD. Its unit coordinates have the centre at 0 and a radius of 1."""
 
     pyramid: Pyramid
@@ -30,7 +31,7 @@ class Stage:
     ellipse: Array
 
     @classmethod
-    def of(cls, view: View) -> Stage:
+    def of(cls, view: View) -> PaddedView:
         """A view with no surroundings gets a plain backdrop that shows its outline."""
         image = cv2.copyMakeBorder(view.image, PAD, PAD, PAD, PAD, cv2.BORDER_REPLICATE)
         mask, hull = np.pad(view.mask, PAD), hull_of(view) + PAD

@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gabor_ica_detector.geometry.transforms import similarity
 from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.methods.cascade.verify import evidence, icp
 from gabor_ica_detector.methods.cascade.verify.matcher import Matcher
-from gabor_ica_detector.methods.cascade.verify.padded_view import PAD, Stage
+from gabor_ica_detector.methods.cascade.verify.padded_view import PAD, PaddedView
 from gabor_ica_detector.methods.cascade.verify.templates import Template
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
-from gabor_ica_detector.teaching.sprites import similarity
 
 SAME_FACE, SAME_INSIDE, SAME_HUE = 0.66, 0.55, 0.55  # the least measures of two views of one face
 SAME_LINES, SAME_PRINT = 0.2, 0.43  # those of a printed face
-PRINTED = 0.115  # the mean change in lightness between neighbouring dots, as a share of it
+PRINTED = 0.115  # the mean change in lightness between paired colour points, as a share of it
 SAME_LOOK = 0.86  # of a view's agreement with itself, for a turn that leaves it unchanged
 ORDERS = range(12, 1, -1)
 ROUND = 3600  # the order of a round part
@@ -36,52 +36,58 @@ class Registration(NamedTuple):
     """In the reference's unit coordinates; NaN where no view of the face has one."""
 
 
-def register(views: list[View], stages: list[Stage], templates: Template) -> Registration:
+def register(
+    views: list[View], padded_views: list[PaddedView], templates: Template
+) -> Registration:
     """Register the views of one label, whose templates are stacked in the same order."""
     count = len(views)
     references, maps = np.arange(count), np.tile(np.eye(3), (count, 1, 1))
     matcher = Matcher(templates, np.zeros(count, int), math.pi)
-    printed = _printed(templates.dots)
-    for index, stage in enumerate(stages[1:], 1):
-        if twin := _twin(matcher.among_first(index), stage, printed):
+    printed = _printed(templates.colour_points)
+    for index, padded in enumerate(padded_views[1:], 1):
+        if twin := _twin(matcher.among_first(index), padded, printed):
             other, link = twin
             references[index], maps[index] = references[other], link @ maps[other]
     if printed:
-        _join_faces(stages, templates, references, maps)
+        _join_faces(padded_views, templates, references, maps)
 
     orders, anchors = np.ones(count, int), np.full((count, 2), np.nan)
-    for index, (view, stage) in enumerate(zip(views, stages, strict=True)):
+    for index, (view, padded) in enumerate(zip(views, padded_views, strict=True)):
         if references[index] == index:
-            orders[index] = _symmetry(templates, index, stage)
+            orders[index] = _symmetry(templates, index, padded)
         if view.anchor is not None and np.isnan(anchors[references[index], 0]):
             marked = np.r_[np.add(view.anchor, PAD), 1]
-            anchors[references[index]] = np.linalg.solve(stage.pose @ maps[index], marked)[:2]
+            anchors[references[index]] = np.linalg.solve(padded.pose @ maps[index], marked)[:2]
     return Registration(references, maps, orders[references], anchors[references])
 
 
-def _join_faces(stages: list[Stage], templates: Template, references: Array, maps: Array) -> None:
+def _join_faces(
+    padded_views: list[PaddedView], templates: Template, references: Array, maps: Array
+) -> None:
     """Join printed faces whose first views look too unlike, but which a later view bridges."""
     for first in np.unique(references)[1:]:
         earlier, face = np.flatnonzero(references < first), np.flatnonzero(references == first)
         matcher = Matcher(Template(*(part[earlier] for part in templates)), 0 * earlier, math.pi)
         for member in face:
-            if twin := _twin(matcher, stages[member], True):
+            if twin := _twin(matcher, padded_views[member], True):
                 other, link = earlier[twin[0]], twin[1]
                 maps[face] = maps[face] @ np.linalg.solve(maps[member], link @ maps[other])
                 references[face] = references[other]
                 break
 
 
-def _printed(dots: Array) -> bool:
+def _printed(colour_points: Array) -> bool:
     """Whether a label's views have enough print to be known by it."""
-    near, far = np.split(dots[:, evidence.BLUE :].mean(axis=1), 2, axis=1)
+    near, far = np.split(colour_points[:, evidence.BLUE :].mean(axis=1), 2, axis=1)
     return bool(np.median((abs(near - far) / (near + far + 30)).mean(axis=1)) > PRINTED)
 
 
-def _twin(matcher: Matcher, stage: Stage, printed: bool) -> tuple[int, Array] | None:
-    """The template that shows a staged view's face, and the map from it to the view's own."""
-    group, guesses, banned = np.array([[0], [16], [-1]])
-    found = matcher(stage.pyramid, False, group, stage.ellipse[None], guesses, banned, SERIAL)
+def _twin(matcher: Matcher, padded: PaddedView, printed: bool) -> tuple[int, Array] | None:
+    """The template that shows a padded view's face, and the map from it to the view's own."""
+    group, hypotheses, excluded = np.array([[0], [16], [-1]])
+    found = matcher(
+        padded.pyramid, False, group, padded.ellipse[None], hypotheses, excluded, SERIAL
+    )
     measures = found.measures[0]
     inner, detail = measures[evidence.INNER], measures[evidence.DETAIL]
     fits = measures[evidence.FIT] > SAME_FACE or min(inner, detail) > SAME_INSIDE
@@ -89,28 +95,30 @@ def _twin(matcher: Matcher, stage: Stage, printed: bool) -> tuple[int, Array] | 
     lined_up = printed and inner > SAME_LINES and detail > SAME_PRINT
     if lined_up or (fits and measures[evidence.HUE] > SAME_HUE):
         pose = np.r_[found.poses[0], [[0, 0, 1]]]
-        return int(found.templates[0]), np.linalg.solve(stage.pose, pose)
+        return int(found.templates[0]), np.linalg.solve(padded.pose, pose)
     return None
 
 
-def _likeness(templates: Template, index: int, stage: Stage, pose: Array) -> Array:
+def _measures(templates: Template, index: int, padded: PaddedView, pose: Array) -> Array:
     """The measures of a template at a given 3x3 pose."""
     measures = np.empty(evidence.MEASURES)
-    found = np.empty((icp.PROBE_ROWS, icp.EDGES), np.float32)
-    edges, step = templates.edges[index], icp.fine_step(stage.radius)
-    icp.probe(*stage.pyramid, edges, icp.EDGES, pose[:2], step, 2, found)
+    found = np.empty((icp.CORRESPONDENCE_ROWS, icp.EDGES), np.float32)
+    edges, step = templates.edges[index], icp.fine_step(padded.radius)
+    icp.find_correspondences(*padded.pyramid, edges, icp.EDGES, pose[:2], step, 2, found)
     evidence.compare_edges(edges, found, pose[:2], 0.9 * step, measures)
-    space = np.empty((evidence.COLOUR_ROWS, evidence.DOTS), np.float32)
-    evidence.compare_dots(*stage.pyramid, templates.dots[index], pose[:2], False, space, measures)
+    space = np.empty((evidence.COLOUR_ROWS, evidence.COLOUR_POINTS), np.float32)
+    evidence.compare_colours(
+        *padded.pyramid, templates.colour_points[index], pose[:2], False, space, measures
+    )
     return measures
 
 
-def _symmetry(templates: Template, index: int, stage: Stage) -> int:
+def _symmetry(templates: Template, index: int, padded: PaddedView) -> int:
     kept = [evidence.FIT, evidence.INNER, evidence.HUE, evidence.SHADE]
-    own = _likeness(templates, index, stage, stage.pose)[kept]
+    own = _measures(templates, index, padded, padded.pose)[kept]
 
     def unchanged(angle: float) -> bool:
-        turned = _likeness(templates, index, stage, stage.pose @ similarity(1, angle))
+        turned = _measures(templates, index, padded, padded.pose @ similarity(1, angle))
         return bool((turned[kept] >= SAME_LOOK * own).all())
 
     if all(map(unchanged, (0.4, 1.1, 1.9, 2.9))):

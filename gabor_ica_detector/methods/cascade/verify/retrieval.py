@@ -1,4 +1,4 @@
-"""Describe a patch in polar coordinates, where a turn of the object is a shift of the rows."""
+"""Template retrieval: polar descriptors, in which a turn of the object is a shift of the rows."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the verify stage keeps of each view, in unit coordinates: centre 0, radius 1."""
+"""Templates: what verification keeps of each view, in unit coordinates: centre 0, radius 1."""
 
 from __future__ import annotations
 
@@ -10,44 +10,44 @@ import numpy as np
 
 from gabor_ica_detector.methods.cascade.verify import retrieval
 from gabor_ica_detector.methods.cascade.verify.edge_points import edge_points
-from gabor_ica_detector.methods.cascade.verify.evidence import DOT_STEP, DOTS
-from gabor_ica_detector.methods.cascade.verify.padded_view import Stage
+from gabor_ica_detector.methods.cascade.verify.evidence import COLOUR_POINTS, COLOUR_STEP
+from gabor_ica_detector.methods.cascade.verify.padded_view import PaddedView
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 
 HULL_CORNERS, OUTLINE_CORNERS = 32, 64
-STENCIL, STENCIL_REACH = 32, 1.4  # a view's mask as a small bitmap, and the radii that it spans
+BITMAP, BITMAP_REACH = 32, 1.4  # a view's mask as a small bitmap, and the radii that it spans
 
 
 class Template(NamedTuple):
     """One view's arrays or, stacked, those of many."""
 
     edges: Array
-    dots: Array
+    colour_points: Array
     descriptor: Array
     shape: Array
     """The last two numbers of its ellipse, its log radius, and the angle of its long side."""
     hull: Array
     outline: Array
-    stencil: Array
+    bitmap: Array
     centroid: Array
 
 
-def template_of(view: View, stage: Stage) -> Template:
+def template_of(view: View, padded: PaddedView) -> Template:
     """Choose a view's points and describe it."""
-    contours = cv2.findContours(stage.mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+    contours = cv2.findContours(padded.mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
     outline = _grown(max(contours, key=cv2.contourArea))
-    moments = cv2.moments(stage.mask, binaryImage=True)
-    grid = (np.indices((STENCIL, STENCIL)).T + 0.5) * 2 / STENCIL - 1
+    moments = cv2.moments(padded.mask, binaryImage=True)
+    grid = (np.indices((BITMAP, BITMAP)).T + 0.5) * 2 / BITMAP - 1
     return Template(
-        edge_points(view, stage, contours),
-        _dots(stage),
-        _descriptor(stage),
-        np.r_[stage.ellipse[3:], stage.ellipse[2], _long_side(stage.hull)],
-        stage.to_unit(_with_corners(stage.hull, HULL_CORNERS)),
-        stage.to_unit(_with_corners(outline, OUTLINE_CORNERS)),
-        stage.read(stage.mask, grid * STENCIL_REACH) > 127,
-        stage.to_unit(np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5),
+        edge_points(view, padded, contours),
+        _colour_points(padded),
+        _descriptor(padded),
+        np.r_[padded.ellipse[3:], padded.ellipse[2], _long_side(padded.hull)],
+        padded.to_unit(_with_corners(padded.hull, HULL_CORNERS)),
+        padded.to_unit(_with_corners(outline, OUTLINE_CORNERS)),
+        padded.read(padded.mask, grid * BITMAP_REACH) > 127,
+        padded.to_unit(np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5),
     )
 
 
@@ -75,29 +75,29 @@ def _with_corners(polygon: Array, count: int) -> Array:
     return np.pad(points, ((0, count - len(points)), (0, 0)), mode="edge")
 
 
-def _dots(stage: Stage) -> Array:
+def _colour_points(padded: PaddedView) -> Array:
     """Pairs of nearby points, spread over the inside, with their colours."""
-    rng, pairs, depth = np.random.default_rng(0), DOTS // 2, stage.depth
-    least = min(1 + 0.04 * stage.radius, float(np.quantile(depth[depth > 0], 0.4)))
-    inside = stage.to_unit(np.argwhere(depth >= least)[:, ::-1] + 0.5)
+    rng, pairs, depth = np.random.default_rng(0), COLOUR_POINTS // 2, padded.depth
+    least = min(1 + 0.04 * padded.radius, float(np.quantile(depth[depth > 0], 0.4)))
+    inside = padded.to_unit(np.argwhere(depth >= least)[:, ::-1] + 0.5)
     first = inside[((np.arange(pairs) + rng.random(pairs)) / pairs * len(inside)).astype(int)]
-    turns = np.exp(7j * rng.random((pairs, 6))) * 2 * DOT_STEP
+    turns = np.exp(7j * rng.random((pairs, 6))) * 2 * COLOUR_STEP
     tries = first[:, None] + np.stack([turns.real, turns.imag], axis=-1)
-    second = tries[np.arange(pairs), np.minimum(stage.read(depth, tries), least).argmax(axis=1)]
-    points, detail = np.r_[first, second], DOT_STEP * stage.radius
+    second = tries[np.arange(pairs), np.minimum(padded.read(depth, tries), least).argmax(axis=1)]
+    points, detail = np.r_[first, second], COLOUR_STEP * padded.radius
     step = max(1.0, detail / 2)
-    colours = stage.read(stage.reduced(step, 0.3 * detail / step), points[None], step)[0]
+    colours = padded.read(padded.reduced(step, 0.3 * detail / step), points[None], step)[0]
     return np.c_[points, colours].T.astype(np.float32, order="C")
 
 
-def _descriptor(stage: Stage) -> Array:
+def _descriptor(padded: PaddedView) -> Array:
     """The weights whose product with a polar description says how like this view it is."""
     raw = np.empty((retrieval.SECTORS, retrieval.CHANNELS, retrieval.RINGS), np.float32)
-    retrieval.describe(*stage.pyramid, stage.ellipse[0], stage.ellipse[1], stage.radius, raw)
+    retrieval.describe(*padded.pyramid, padded.ellipse[0], padded.ellipse[1], padded.radius, raw)
     edges, light, colours = np.split(raw, [2, 3], axis=1)
-    soft = cv2.GaussianBlur(stage.mask.astype(np.float32) / 255, (0, 0), 0.06 * stage.radius)
-    halo = cv2.blur(soft, (int(0.5 * stage.radius) + 1,) * 2)
-    inside, close = (stage.read(mask, retrieval.sample_points())[:, None] for mask in (soft, halo))
+    soft = cv2.GaussianBlur(padded.mask.astype(np.float32) / 255, (0, 0), 0.06 * padded.radius)
+    halo = cv2.blur(soft, (int(0.5 * padded.radius) + 1,) * 2)
+    inside, close = (padded.read(mask, retrieval.sample_points())[:, None] for mask in (soft, halo))
     area = np.sqrt(
         np.arange(retrieval.RINGS) + 0.5
     )  # outer rings are longer, and count a little more
