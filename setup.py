@@ -56,6 +56,9 @@ setup(
             f"detector_node = {NAME}.ros.main:main",
         ],
         NAME: [
+            f"adaptive-sampling = {NAME}.methods.adaptive_sampling.method",
+            f"cascade = {NAME}.methods.cascade.method",
+            f"two-step = {NAME}.methods.two_step.method",
             f"fourier = {NAME}.transforms.fourier",
             f"gabor = {NAME}.transforms.gabor",
             f"gaussian-derivative = {NAME}.transforms.gaussian_derivative",

@@ -17,7 +17,7 @@ from gabor_ica_detector.cli.main import main
 from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.model.errors import PluginError
 from gabor_ica_detector.plugins.fitted import ReadyTransform
-from gabor_ica_detector.plugins.registry import discover, flaw_of, offered_by
+from gabor_ica_detector.plugins.registry import Registry, discover
 
 ROOT = Path(__file__).parent.parent
 
@@ -73,6 +73,17 @@ def test_a_library_taught_with_it_finds_the_objects(installed, taught, frames):
         assert iou(np.array([best.box]), np.array([truth.box])) > 0.5
 
 
+def test_its_method_runs_from_the_command_line(installed, objects_folder, tmp_path, gabor_ica):
+    path = tmp_path / "parts.gica"
+    command = "teach", objects_folder, "-o", path, "--method", "correlation", "--effort", "0.02"
+    assert gabor_ica(*command, "--options", "correlation.side=12").status == 0
+    library = gid.Library.load(path)
+    assert library.packages == {"correlation": "gabor-ica-example"}
+    assert max(library.arrays["template0"].shape) == 12
+    assert gabor_ica("inspect", path, "--draw", tmp_path / "drawn").status == 0
+    assert "'correlation' takes no transform" in gabor_ica(*command, "--transform", "gabor").err
+
+
 def test_without_it_the_library_names_the_package(taught):
     if any(one.package == "gabor-ica-example" for one in discover().plugins):
         pytest.skip("the example is installed in this environment")
@@ -97,8 +108,10 @@ def test_the_tutorials_bank_is_a_plugin():
     [code] = [one for one in re.findall(r"```python(.*?)```", tutorial, re.S) if "Sobel" in one]
     module = ModuleType(__name__)
     exec(code, vars(module))
-    [plugin] = offered_by(module, "tutorial")
-    assert not flaw_of(plugin) and ReadyTransform("sobel", plugin.factory(), {}).channels == 2
+    registry = Registry()
+    registry.register(module, "tutorial")
+    [plugin] = registry.plugins
+    assert ReadyTransform("sobel", plugin.factory(), {}).channels == 2
 
 
 def test_the_tutorial_shows_its_code():

@@ -7,9 +7,9 @@ import pytest
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.cli.main import main
-from gabor_ica_detector.methods import METHODS
 from gabor_ica_detector.model.errors import PluginError, SettingError
-from gabor_ica_detector.plugins.registry import METHOD_NAMES, discover
+from gabor_ica_detector.plugins.registry import discover
+from gabor_ica_detector.testing import MethodConformance
 
 SOURCE = """
 from dataclasses import dataclass
@@ -25,6 +25,29 @@ class Mine:
 
 @hookimpl
 def transforms():
+    return {"mine": Mine}
+"""
+
+METHOD = """
+from dataclasses import dataclass
+import numpy as np
+from gabor_ica_detector.methods.toolkit import Detection, Method
+from gabor_ica_detector.plugins import hookimpl
+
+class Finder:
+    def find(self, frame, search, workers):
+        return [Detection("gear", 0.5, (0, 0, 30, 30))]
+
+@dataclass(frozen=True)
+class Mine(Method):
+    def fit(self, context):
+        return {"mean": np.zeros(3)}
+
+    def load(self, library, plugins):
+        return Finder()
+
+@hookimpl
+def methods():
     return {"mine": Mine}
 """
 
@@ -49,8 +72,8 @@ def install(tmp_path, monkeypatch):
 
 def test_the_built_in_plugins_come_through_entry_points():
     names = {one.name for one in discover().plugins if one.package == "gabor-ica-detector"}
-    assert names == {"gabor", "gaussian-derivative", "fourier", "ica", "pca"}
-    assert set(METHODS) <= set(METHOD_NAMES)
+    assert names >= {"gabor", "gaussian-derivative", "fourier", "ica", "pca"}
+    assert names >= {"cascade", "adaptive-sampling", "two-step"}
 
 
 @pytest.mark.parametrize(
@@ -74,6 +97,9 @@ def test_the_built_in_plugins_come_through_entry_points():
         (SOURCE.replace('"mine"', '"gabor"'), "built in"),
         (SOURCE.replace('"mine"', '"ica"'), "built in"),
         (SOURCE.replace('"mine"', '"cascade"'), "built in"),
+        (SOURCE.replace("def transforms", "def methods"), "derives from `Method`"),
+        (METHOD.replace("def load", "def open"), "abstract"),
+        (SOURCE.replace("    def bank", "    wants_colour = True\n    def bank"), "filters grey"),
     ],
     ids=lambda value: value if len(value) < 40 else "",
 )
@@ -134,6 +160,37 @@ def test_a_wrong_option_is_refused_by_name(install, objects_folder, options, wor
     install("good-one")
     with pytest.raises(SettingError, match=words):
         gid.teach(objects_folder, transform="mine", options=options)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("np.zeros(3)", "object()", "fit returned 'mean' of type object"),
+        ("np.zeros(3)", "1 / 0", r"fit raised ZeroDivisionError.*bad_one.py, line"),
+        ("return Finder()", "library.arrays['lost']", "load raised KeyError"),
+        ('"gear"', '"cog"', "find returned the label 'cog'"),
+        ("0.5", "np.nan", "find returned a score of nan"),
+        ("(0, 0, 30, 30)", "(40, 0, 30, 30)", "find returned the box"),
+    ],
+)
+def test_a_method_that_breaks_its_contract_is_named(install, objects_folder, right, wrong, words):
+    install("bad-one", METHOD.replace(right, wrong))
+    with pytest.raises(PluginError, match=f"the method 'mine': {words}"):
+        gid.teach(objects_folder, method="mine", effort=0.02)
+
+
+def test_the_conformance_suite_finds_a_method_that_ignores_the_frame(install):
+    install("bad-one", METHOD)
+    plugin = discover().get("method", "mine").factory()
+    suite = type("Suite", (MethodConformance,), {"plugin": plugin})()
+    with pytest.raises(AssertionError, match="reports no board"):
+        suite.test_finds_upright_objects()
+
+
+def test_a_library_names_the_package_of_a_missing_method(library):
+    settings = replace(library.settings, method="mine")
+    with pytest.raises(PluginError, match="needs the method 'mine': install far-away"):
+        gid.Detector(replace(library, settings=settings, packages={"mine": "far-away"}))
 
 
 def test_teaching_names_a_plugin_that_gives_nan(install, objects_folder):

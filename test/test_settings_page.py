@@ -2,10 +2,8 @@
 
 import math
 from pathlib import Path
-from pkgutil import resolve_name
 
 from gabor_ica_detector.evaluation.tolerances import Tolerances
-from gabor_ica_detector.methods import METHODS
 from gabor_ica_detector.model.options import describe
 from gabor_ica_detector.model.settings import DetectSettings, TeachSettings
 from gabor_ica_detector.offline.bag_topics import Topics
@@ -49,8 +47,8 @@ def table(owners):
 
 def page():
     ours = [p for p in discover().plugins if p.factory.__module__.startswith("gabor_ica_detector.")]
-    factories = {name: resolve_name(home) for name, home in METHODS.items()}
-    factories |= {plugin.name: plugin.factory for plugin in sorted(ours, key=lambda p: p.name)}
+    ours.sort(key=lambda plugin: (plugin.kind != "method", plugin.name))
+    factories = {plugin.name: plugin.factory for plugin in ours}
     sections = [
         ("Teaching", "For `teach`. They are saved in the library.", {"": TeachSettings}),
         (

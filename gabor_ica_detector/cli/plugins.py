@@ -1,4 +1,4 @@
-"""List the installed transforms and compressors with their options, and any that are broken."""
+"""List the installed methods, transforms and compressors, their options, and any broken ones."""
 
 from __future__ import annotations
 

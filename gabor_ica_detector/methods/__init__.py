@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from pkgutil import resolve_name
 from typing import Any
 
+from gabor_ica_detector.methods.checked import CheckedMethod
 from gabor_ica_detector.methods.protocol import Finder, Method, Plugins
 from gabor_ica_detector.model.errors import DetectorError, LibraryError, PluginError, SettingError
 from gabor_ica_detector.model.library import LibraryContents, section
@@ -14,13 +14,7 @@ from gabor_ica_detector.model.settings import TeachSettings
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.contract import summary
 from gabor_ica_detector.plugins.fitted import ReadyCompressor, ReadyTransform
-from gabor_ica_detector.plugins.registry import discover
-
-METHODS = {
-    "cascade": "gabor_ica_detector.methods.cascade.method:Cascade",
-    "adaptive-sampling": "gabor_ica_detector.methods.adaptive_sampling.method:AdaptiveSampling",
-    "two-step": "gabor_ica_detector.methods.two_step.method:TwoStep",
-}
+from gabor_ica_detector.plugins.registry import OWN_PACKAGE, discover
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +32,18 @@ def recipe_for(
     settings: TeachSettings, arrays: Arrays | None = None, packages: dict[str, str] | None = None
 ) -> Recipe:
     """Look up and check all that the settings name. `arrays` and `packages` are a library's."""
-    if settings.method not in METHODS:
-        raise SettingError(unknown("method", settings.method, METHODS))
-    factories = {settings.method: resolve_name(METHODS[settings.method])}
-    defaults = factories[settings.method]
-    transform = settings.transform or defaults.default_transform
-    compressor = settings.compressor or defaults.default_compressor
-    registry, origins = discover(), {}
-    for kind, name in (("transform", transform), ("compressor", compressor)):
-        if name:
-            plugin = registry.get(kind, name, (packages or {}).get(name, ""))
-            factories[name], origins[name] = plugin.factory, plugin.package
+    registry, packages = discover(), packages or {}
+    method = registry.get("method", settings.method, packages.get(settings.method, ""))
+    defaults: Any = method.factory
+    transform = _chosen("transform", settings, defaults.default_transform)
+    compressor = _chosen("compressor", settings, defaults.default_compressor)
+    used = [method] + [
+        registry.get(kind, name, packages.get(name, ""))
+        for kind, name in (("transform", transform), ("compressor", compressor))
+        if name
+    ]
+    factories = {plugin.name: plugin.factory for plugin in used}
+    origins = {plugin.name: plugin.package for plugin in used}
 
     known = [f"{name}.{entry.name}" for name in factories for entry in describe(factories[name])]
     for key in settings.options:
@@ -69,7 +64,18 @@ def recipe_for(
         ReadyCompressor(compressor, made[compressor], {}) if compressor else None,
     )
     settings = replace(settings, transform=transform, compressor=compressor, options=options)
-    return Recipe(made[settings.method], plugins, settings, origins)
+    fitter = made[method.name]
+    if method.package != OWN_PACKAGE:
+        fitter = CheckedMethod(method.name, fitter)
+    return Recipe(fitter, plugins, settings, origins)
+
+
+def _chosen(kind: str, settings: TeachSettings, default: str | None) -> str:
+    """The name of the transform or compressor to use, or "" for none."""
+    asked: str = getattr(settings, kind)
+    if asked and default is None:
+        raise SettingError(f"the method {settings.method!r} takes no {kind}, so not {asked!r}")
+    return asked or default or ""
 
 
 def _made(name: str, factory: type, values: dict[str, Any]) -> Any:

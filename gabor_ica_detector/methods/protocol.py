@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -46,18 +47,23 @@ class Finder(Protocol):
 
 
 class Method(Protocol):
-    """A frozen dataclass whose fields are the method's options."""
+    """The base of a frozen dataclass whose fields are the method's options."""
 
-    default_transform: ClassVar[str]
-    default_compressor: ClassVar[str]
-    plugin_options: ClassVar[dict[str, Any]]
+    default_transform: ClassVar[str | None] = None
+    """The one used if the user names none. "" is none by default; None refuses any."""
+    default_compressor: ClassVar[str | None] = None
+    """Likewise."""
+    plugin_options: ClassVar[dict[str, Any]] = {}
     """Its own defaults for the options of plugins, such as `gabor.sigma`."""
 
+    @abstractmethod
     def fit(self, context: FitContext) -> Arrays:
-        """Learn the library's objects."""
+        """Learn the library's objects. The arrays are saved, and are all that `load` is given."""
 
+    @abstractmethod
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:
         """Make a finder from the fitted arrays, without touching the views' pixels."""
 
     def describe(self, library: LibraryContents, plugins: Plugins) -> dict[str, Array]:
         """Draw what was learned, as named BGR pictures."""
+        return {}

@@ -1,4 +1,4 @@
-"""Tests that every plugin should pass. Subclass one in your own pytest suite:
+"""Tests that every transform and compressor should pass. Subclass one in your own pytest suite:
 
 class TestMine(TransformConformance):
     plugin = Mine()
@@ -22,7 +22,9 @@ from gabor_ica_detector.plugins.registry import Plugin, discover, flaw_of
 __all__ = ["CompressorConformance", "TransformConformance"]
 
 
-class _Conformance:
+class PluginConformance:
+    """The tests for a plugin of any kind."""
+
     plugin: Any
     """An instance, with the options to test."""
     _kind: str
@@ -32,10 +34,23 @@ class _Conformance:
             raise PluginError(f"{self._name} {flaw}")
 
     def test_is_installed(self) -> None:
+        self._installed_name()
+
+    def _installed_name(self) -> str:
         registry = discover()
         names = [one.name for one in registry.plugins if one.factory is type(self.plugin)]
         assert names, f"no entry point offers {self._name}; problems: {registry.problems}"
-        registry.get(self._kind, names[0])
+        return registry.get(self._kind, names[0]).name
+
+    @property
+    def _name(self) -> str:
+        if isinstance(self.plugin, type):
+            raise PluginError(f"`plugin` must be an instance: write {self.plugin.__name__}()")
+        return type(self.plugin).__name__
+
+
+class _Conformance(PluginConformance):
+    """The tests that transforms and compressors share."""
 
     def test_a_seed_fixes_the_result(self) -> None:
         first, second = self._result(self._fitted()), self._result(self._fitted())
@@ -58,12 +73,6 @@ class _Conformance:
     def test_different_inputs_give_different_results(self) -> None:
         fitted = self._fitted()
         assert (self._result(fitted, 1) != self._result(fitted, 2)).any(), "it ignores its input"
-
-    @property
-    def _name(self) -> str:
-        if isinstance(self.plugin, type):
-            raise PluginError(f"`plugin` must be an instance: write {self.plugin.__name__}()")
-        return type(self.plugin).__name__
 
     def _fitted(self, seed: int = 0) -> Any:
         raise NotImplementedError

@@ -9,12 +9,14 @@ import traceback
 import typing
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.model.errors import PluginError, SettingError
+from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.errors import DetectorError, PluginError, SettingError
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.protocols import AffineMap, FeatureExtractor, FilterBank
 
@@ -40,6 +42,8 @@ def blaming(kind: str, name: str, step: str) -> Iterator[None]:
     except SettingError as error:
         raise SettingError(f"the {kind} {name!r}: {error}") from error
     except Exception as error:
+        if kind == "method" and isinstance(error, DetectorError):
+            raise  # It already names its cause, which may be the input or another plugin.
         raise PluginError(f"the {kind} {name!r}: {step} raised {summary(error)}") from error
 
 
@@ -117,6 +121,24 @@ def checked_map(affine: Any, features: int | str) -> AffineMap:
         raise _BreachError(f"a {type(affine).__name__}, not an AffineMap")
     weights = checked_array(affine.weights, (features, "components"), "weights")
     return AffineMap(weights, checked_array(affine.bias, weights.shape[1:], "a bias"))
+
+
+def checked_detections(found: Any, labels: tuple[str, ...]) -> list[Detection]:
+    """Return detections that have a taught label, a score from 0 to 1 and a proper box."""
+    if not isinstance(found, list) or not all(isinstance(entry, Detection) for entry in found):
+        raise _BreachError(f"a {type(found).__name__} that is not a list of Detection")
+    for entry in found:
+        if entry.label not in labels:
+            raise _BreachError(f"the label {entry.label!r}, which was not taught")
+        if not 0 <= entry.score <= 1:
+            raise _BreachError(f"a score of {entry.score}, not one from 0 to 1")
+        x0, y0, x1, y1 = checked_array(entry.box, (4,), "a box")
+        if x1 <= x0 or y1 <= y0:
+            raise _BreachError(f"the box {entry.box}, not x0, y0, x1, y1 with x0 < x1 and y0 < y1")
+    return [
+        replace(entry, score=float(entry.score), box=tuple(map(float, entry.box)))
+        for entry in found
+    ]
 
 
 def check_count(count: int, most: int, what: str) -> None:

@@ -9,6 +9,12 @@ hookimpl = pluggy.HookimplMarker(GROUP)
 
 
 @hookspec
+def methods() -> dict[str, type]:
+    """Return detection method classes by the names that users choose them with."""
+    raise NotImplementedError
+
+
+@hookspec
 def transforms() -> dict[str, type]:
     """Return transform classes by the names that users choose them with."""
     raise NotImplementedError

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from gabor_ica_detector.model.types import Array, Arrays
 
@@ -105,6 +105,17 @@ class CustomCompressor(_Fitted, Protocol):
 
     def apply(self, state: Arrays, samples: Array) -> Array:
         """Map float32 (count, features) to (count, components)."""
+
+
+@runtime_checkable
+class MethodOutline(Protocol):
+    """What the registry checks of a method. `methods.protocol.Method` gives the whole of it."""
+
+    def fit(self, context: Any) -> Arrays: ...
+
+    def load(self, library: Any, plugins: Any) -> Any: ...
+
+    def describe(self, library: Any, plugins: Any) -> dict[str, Array]: ...
 
 
 Transform = LinearTransform | CustomTransform | ExtractorTransform

@@ -17,22 +17,28 @@ from gabor_ica_detector.plugins.protocols import (
     INTERFACE_VERSION,
     Compressor,
     LinearTransform,
+    MethodOutline,
     Transform,
 )
 
 OWN_PACKAGE = "gabor-ica-detector"
-METHOD_NAMES = ("cascade", "adaptive-sampling", "two-step")
-"""An option is set as `<name>.<option>`, so methods and plugins of both kinds share one set."""
 
 _NEEDS: dict[str, tuple[Any, str]] = {
+    "method": (MethodOutline, "`fit` and `load`, that derives from `Method`"),
     "transform": (Transform, "`bank` or `apply`, or `extractor`"),
     "compressor": (Compressor, "`fit`, and `affine` or `apply`"),
 }
 
 
+def _new_manager() -> pluggy.PluginManager:
+    manager = pluggy.PluginManager(hooks.GROUP)
+    manager.add_hookspecs(hooks)
+    return manager
+
+
 @dataclass(frozen=True)
 class Plugin:
-    """A transform or compressor class, and where it came from."""
+    """A method, transform or compressor class, and where it came from."""
 
     kind: str
     name: str
@@ -46,6 +52,7 @@ class Registry:
 
     plugins: list[Plugin] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    _manager: pluggy.PluginManager = field(default_factory=_new_manager)
     _failures: dict[tuple[str, str], str] = field(default_factory=dict)
     """The problems again, by package and by the name of the plugin or its entry point."""
 
@@ -66,13 +73,46 @@ class Registry:
         hint = " (`gabor-ica plugins` lists some that did not load)" if self._failures else ""
         raise PluginError(unknown(kind, name, {plugin.name for plugin in of_kind}) + hint)
 
+    def register(self, module: Any, package: str) -> None:
+        """Take in what a module's hooks offer. If this raises, the module leaves no trace."""
+        version, manager = getattr(module, "INTERFACE_VERSION", 1), self._manager
+        if version != INTERFACE_VERSION:
+            raise PluginError(
+                f"is written for plugin interface {version!r}, and this version of the detector "
+                f"has interface {INTERFACE_VERSION}"
+            )
+        if manager.is_registered(module):  # Two entry points may name one module.
+            return
+        others = manager.get_plugins()
+        try:
+            manager.register(module, f"{package} {len(others)}")
+            manager.check_pending()
+            offered = [
+                Plugin(kind, name, package, factory)
+                for kind in _NEEDS
+                for answer in manager.subset_hook_caller(f"{kind}s", others)()
+                for name, factory in answer.items()
+            ]
+        except BaseException:
+            manager.unregister(module)
+            raise
+        if not offered:
+            raise PluginError(
+                "offers nothing: mark `methods`, `transforms` or `compressors` with @hookimpl"
+            )
+        for plugin in offered:
+            self.add(plugin)
+
     def add(self, plugin: Plugin) -> None:
-        """Take a plugin in, unless it is unfit or has a name that the product itself uses."""
+        """Take a plugin in, unless it is unfit or has a name that the product itself uses.
+
+        An option is set as `<name>.<option>`, so plugins of all kinds share one set of names.
+        """
         rivals = [other for other in self.plugins if other.name == plugin.name]
         if plugin in rivals:
             return
         flaw = flaw_of(plugin)
-        if plugin.name in METHOD_NAMES or any(one.package == OWN_PACKAGE for one in rivals):
+        if any(one.package == OWN_PACKAGE for one in rivals):
             flaw = "has a name that is built in"
         elif rivals and rivals[0].kind != plugin.kind:
             flaw = f"has the name of a {rivals[0].kind} of {rivals[0].package}"
@@ -96,37 +136,12 @@ def discover() -> Registry:
     entries.sort(key=lambda pair: (pair[0] != OWN_PACKAGE, pair[0], pair[1].name))
     for package, entry in entries:
         try:
-            for plugin in offered_by(entry.load(), package):
-                registry.add(plugin)
+            registry.register(entry.load(), package)
         except PluginError as error:
             registry.fail(package, entry.name, f"{entry.value} {error}")
         except (Exception, SystemExit) as error:
             registry.fail(package, entry.name, f"{entry.value} failed to load: {summary(error)}")
     return registry
-
-
-def offered_by(module: Any, package: str) -> list[Plugin]:
-    """Call a module's hooks, or raise PluginError."""
-    version = getattr(module, "INTERFACE_VERSION", 1)
-    if version != INTERFACE_VERSION:
-        raise PluginError(
-            f"is written for plugin interface {version!r}, and this version of the detector has "
-            f"interface {INTERFACE_VERSION}"
-        )
-    manager = pluggy.PluginManager(hooks.GROUP)
-    manager.add_hookspecs(hooks)
-    manager.register(module)
-    manager.check_pending()
-    offers = {"transform": manager.hook.transforms(), "compressor": manager.hook.compressors()}
-    plugins = [
-        Plugin(kind, name, package, factory)
-        for kind, answers in offers.items()
-        for answer in answers
-        for name, factory in answer.items()
-    ]
-    if not plugins:
-        raise PluginError("offers nothing: mark `transforms` or `compressors` with @hookimpl")
-    return plugins
 
 
 def flaw_of(plugin: Plugin) -> str:

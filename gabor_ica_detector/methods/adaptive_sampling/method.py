@@ -19,6 +19,7 @@ from gabor_ica_detector.methods.ranking import RankedFinder, calibrate
 from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.library import LibraryContents, section
 from gabor_ica_detector.model.types import Array, Arrays
+from gabor_ica_detector.plugins import hookimpl
 
 
 @dataclass(frozen=True)
@@ -70,3 +71,9 @@ class AdaptiveSampling(SamplingOptions):
         if shapes != wanted or entries.codes.shape != (count, width):
             raise ValueError(f"its entries are not the {width} numbers that its plugins give")
         return StarSearch(Scanner(self, runner, coder), catalogue, entries, prototypes)
+
+
+@hookimpl
+def methods() -> dict[str, type]:
+    """Offer `adaptive-sampling`."""
+    return {"adaptive-sampling": AdaptiveSampling}

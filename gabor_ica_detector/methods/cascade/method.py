@@ -18,6 +18,7 @@ from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
 from gabor_ica_detector.methods.protocol import Finder, FitContext, Plugins
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array, Arrays
+from gabor_ica_detector.plugins import hookimpl
 
 
 @dataclass(frozen=True)
@@ -66,3 +67,9 @@ class Cascade(CascadeOptions):
 
 def _augmentation_limits(library: LibraryContents, gallery: Gallery) -> AugmentationLimits:
     return AugmentationLimits(library.settings.max_angle == 180, gallery.many_sided())
+
+
+@hookimpl
+def methods() -> dict[str, type]:
+    """Offer `cascade`."""
+    return {"cascade": Cascade}

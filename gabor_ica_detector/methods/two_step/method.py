@@ -22,6 +22,7 @@ from gabor_ica_detector.methods.two_step.shape_fitting import fit_shapes, gather
 from gabor_ica_detector.methods.two_step.shapes import Neighbours, Network
 from gabor_ica_detector.model.library import LibraryContents, section
 from gabor_ica_detector.model.types import Array, Arrays
+from gabor_ica_detector.plugins import hookimpl
 
 
 @dataclass(frozen=True)
@@ -87,3 +88,9 @@ class TwoStep(TwoStepOptions):
             shapes.append(Shape(coder, classifier, boxes, probes.reshape(len(own), PROBES, 2)))
         palettes = arrays["palettes"].reshape(len(shapes), SHADES**3)
         return TwoStepSearch(coarse, shapes, palettes if self.filling else None)
+
+
+@hookimpl
+def methods() -> dict[str, type]:
+    """Offer `two-step`."""
+    return {"two-step": TwoStep}
