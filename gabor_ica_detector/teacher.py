@@ -22,7 +22,7 @@ from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.library import nest
 from gabor_ica_detector.model.options import build, overridden, unknown
 from gabor_ica_detector.model.picture import Picture
-from gabor_ica_detector.model.settings import TEACHING_THREADS, TeachSettings
+from gabor_ica_detector.model.settings import TEACHING_THREADS, SourceSettings, TeachSettings
 from gabor_ica_detector.model.types import Progress, no_progress
 from gabor_ica_detector.model.view import Backdrop, View
 from gabor_ica_detector.teaching.review import Review, view_notes
@@ -52,23 +52,27 @@ def teach(
 
     `background` is a folder of pictures of the workplace without the objects. `base` is a library
     to add them to, less the labels in `remove`; it is not changed, and its settings hold unless
-    they are given again. The other keywords are the fields of `TeachSettings`. The same input
-    gives the same library, with any number of threads. Its `notes` say what is worth fixing.
+    they are given again. The other keywords are the fields of `TeachSettings` and of
+    `SourceSettings`. The same input gives the same library, with any number of threads. Its
+    `notes` say what is worth fixing.
     """
     report = progress or no_progress
     removed = {remove} if isinstance(remove, str) else set(remove)
     for label in removed.difference(base.labels if base else ()):
         raise SettingError(unknown("label", label, base.labels if base else ()))
+    own = settings.keys() & SourceSettings.__dataclass_fields__
+    reading = build(SourceSettings, {name: settings.pop(name) for name in own})
     recipe = recipe_for(_settings(base, removed, settings))
     workers = Workers(TEACHING_THREADS.convert(threads))
     with single_threaded():
         report("cutting out", 0.0)
-        views, backdrops = _material(source, background, base, removed, workers)
+        views, backdrops = _material(source, background, base, removed, reading, workers)
         revision = base.revision + 1 if base else 1
         library = Library(recipe.settings, views, backdrops, {}, recipe.packages, (), revision)
         for label in set(library.settings.label_sizes).difference(library.labels):
             raise SettingError(unknown("label", label, library.labels))
         report("composing scenes", 0.04)
+        base = base if base and base.fitted else None  # An unfitted one only gives its views.
         previous = base if base and _same_model(base.settings, library.settings) else None
         composer = Composer(library, workers, EDIT_VARIETY if previous else 1.0)
         library = _fit(library, recipe, composer, previous, report, workers)
@@ -106,6 +110,7 @@ def _material(
     background: str | os.PathLike[str] | None,
     base: Library | None,
     removed: set[str],
+    reading: SourceSettings,
     workers: Workers,
 ) -> tuple[tuple[View, ...], tuple[Backdrop, ...]]:
     views = [view for view in base.views if view.label not in removed] if base else []
@@ -113,11 +118,11 @@ def _material(
     taken = {view.name for view in views} | {view.backdrop or "" for view in views}
     taken |= {backdrop.name for backdrop in backdrops}
     new_views: list[View] = []
-    new_backdrops = [] if background is None else _workplace(Path(background), taken)
+    new_backdrops = [] if background is None else _workplace(Path(background), taken, reading)
     if source is not None:
         name = "the pictures"
         if isinstance(source, str | os.PathLike):
-            name, source = os.fspath(source), read_pictures(Path(source))
+            name, source = os.fspath(source), read_pictures(Path(source), **asdict(reading))
         new_views, frames = collect_views(source, taken, workers)
         if not new_views:
             raise InputError(f"{name}: no objects to teach")
@@ -131,11 +136,12 @@ def _material(
     return tuple(views), tuple(backdrops)
 
 
-def _workplace(place: Path, taken: set[str]) -> list[Backdrop]:
+def _workplace(place: Path, taken: set[str], reading: SourceSettings) -> list[Backdrop]:
     """The backdrops of one picture, or of all those under a folder."""
     workplace = Backdrops()
     for path in filter(is_image, [place] if place.is_file() else descendants(place)):
-        workplace.offer(Picture(path.name, read_image(path)), unique_name(path.name, taken))
+        pixels = read_image(path, bit_depth=reading.bit_depth)
+        workplace.offer(Picture(path.name, pixels), unique_name(path.name, taken))
     if not workplace.kept:
         raise InputError(f"{place}: no pictures in the background folder")
     return workplace.kept

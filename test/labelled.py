@@ -52,7 +52,7 @@ def voc(folder):
   <object>
     <name>{LABEL}</name>
     <part><name>thread</name><bndbox><xmin>1</xmin></bndbox></part>
-    <bndbox><xmin>20</xmin><ymin>10</ymin><xmax>50</xmax><ymax>40.0</ymax></bndbox>
+    <bndbox><xmin>21</xmin><ymin>11</ymin><xmax>50</xmax><ymax>40.0</ymax></bndbox>
   </object>
 </annotation>
 """

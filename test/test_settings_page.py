@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.model.options import describe
-from gabor_ica_detector.model.settings import DetectSettings, TeachSettings
+from gabor_ica_detector.model.settings import DetectSettings, SourceSettings, TeachSettings
 from gabor_ica_detector.offline.bag_topics import Topics
 from gabor_ica_detector.offline.jobs import Jobs
 from gabor_ica_detector.plugins.registry import discover
@@ -51,6 +51,7 @@ def page():
     factories = {plugin.name: plugin.factory for plugin in ours}
     sections = [
         ("Teaching", "For `teach`. They are saved in the library.", {"": TeachSettings}),
+        ("Labelled pictures", "For `teach` and `evaluate`.", {"": SourceSettings}),
         (
             "Options of methods and plugins",
             "Items of the teaching setting `options`. A method may set its plugins otherwise.",

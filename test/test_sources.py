@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import unicodedata
 
 import cv2
@@ -13,7 +14,9 @@ from pycocotools import mask as coco_mask
 
 from gabor_ica_detector.formats.images import encode_image, write_image
 from gabor_ica_detector.formats.sources import read_pictures
+from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.errors import InputError
+from gabor_ica_detector.teaching.views import collect_views
 
 
 def only(source, **options):
@@ -175,17 +178,117 @@ def test_teaching_and_evaluation_take_different_parts(tmp_path, caplog, write):
     assert "not 'valid'" in caplog.text
 
 
-def test_voc_parts_are_those_that_its_lists_name(tmp_path):
+def stems(source, split):
+    return "".join(record.path.stem for record in read_pictures(source, split=split).records)
+
+
+@pytest.mark.parametrize(
+    ("lists", "taught", "scored"),
+    [
+        ({"train": "a", "val": "b", "trainval": "a b", "test": "c"}, "a", "b"),
+        ({"trainval": "a b", "test": "c"}, "ab", "c"),
+        ({"trainval": "a b c", "val": "b"}, "ac", "b"),
+        ({"Train": "a.jpg day/b", "Validation": "c"}, "ab", "c"),
+        ({"test": "c"}, "ab", "c"),
+        ({"default": "a b c"}, "abc", "abc"),
+    ],
+)
+def test_voc_parts_are_those_that_its_lists_name(tmp_path, lists, taught, scored):
     text = voc(tmp_path / "sample").read_bytes()
     root = tmp_path / "VOC"
     for folder in ("Annotations", "ImageSets/Main"):
         (root / folder).mkdir(parents=True)
-    for name, part in (("a", "train"), ("b", "val")):
+    for name in "abc":
         write_image(root / f"JPEGImages/{name}.jpg", PIXELS)
         (root / f"Annotations/{name}.xml").write_bytes(text)
-        (root / f"ImageSets/Main/{part}.txt").write_text(f"{name}\n")
-    assert [p.name for p in read_pictures(root)] == ["JPEGImages/a.jpg"]
-    assert [p.name for p in read_pictures(root, split="val")] == ["JPEGImages/b.jpg"]
+    for part, names in lists.items():
+        (last := root / f"ImageSets/Main/{part}.txt").write_text(names.replace(" ", "\n"))
+    for source in (root, root / "Annotations"):
+        assert (stems(source, "train"), stems(source, "val")) == (taught, scored)
+    assert stems(last, "train") == names.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("folders", "names", "text"),
+    [
+        (("obj_Train_data", "obj_Validation_data"), "obj.names", "nut"),
+        (("train2017", "val2017"), "classes.txt", "nut"),
+        (("one", "two"), "data.yaml", "Train: one\nValidation: two\nnames: [nut]"),
+    ],
+)
+def test_yolo_parts_as_tools_name_them_and_beside_a_stray_picture(tmp_path, folders, names, text):
+    for folder, name in zip(folders, "ab", strict=True):
+        write_image(tmp_path / folder / f"{name}.png", PIXELS)
+        (tmp_path / folder / f"{name}.txt").write_text("0 0.5 0.5 0.5 0.5")
+    write_image(tmp_path / "preview.png", PIXELS)
+    (tmp_path / names).write_text(text)
+    assert (stems(tmp_path, "train"), stems(tmp_path, "val")) == ("a", "b")
+
+
+@pytest.mark.parametrize(("written", "left"), [("21", 20), ("1", 0), ("0", 0), ("20.5", 20.5)])
+def test_voc_counts_pixels_from_one_unless_it_plainly_does_not(tmp_path, written, left):
+    file = voc(tmp_path)
+    file.write_bytes(file.read_bytes().replace(b">21<", f">{written}<".encode()))
+    assert only(file).box[::2] == (left, 50)
+
+
+RUNS = {"size": [60, 80], "counts": coco_mask.encode(np.asfortranarray(MASK))["counts"].decode()}
+CVAT = {"iscrowd": 1, "segmentation": RUNS, "attributes": {"occluded": False}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "crowds", "crowd", "said"),
+    [
+        (CVAT, "auto", False, "^$"),
+        (CVAT, "ignore", True, "1 of 1 objects are flagged iscrowd"),
+        ({"iscrowd": True, "segmentation": RUNS}, "auto", False, "1 masks .* --crowds ignore"),
+        ({"iscrowd": 1, "segmentation": RUNS}, "auto", True, "1 of 1 .* --crowds objects"),
+        ({"iscrowd": 1, "segmentation": RUNS}, "objects", False, "^$"),
+    ],
+)
+def test_iscrowd_means_what_its_exporter_means(tmp_path, caplog, fields, crowds, crowd, said):
+    file = coco(tmp_path, **fields)
+    note = only(file) if crowds == "auto" else only(file, crowds=crowds)
+    assert note.crowd == crowd and np.array_equal(note.mask, MASK)
+    assert re.search(said, caplog.text)
+
+
+def rotated_boxes(folder):
+    """A box of 40x10 about (40, 30), turned 30 degrees clockwise, as each tool writes it."""
+    cvat = {"bbox": [20, 25, 40, 10], "segmentation": [], "attributes": {"rotation": 30.0}}
+    yield coco(folder / "cvat", **cvat)
+    for shape in (
+        "<robndbox><cx>40</cx><cy>30</cy><w>40</w><h>10</h><angle>0.523599</angle></robndbox>",
+        "<bndbox><xmin>20</xmin><ymin>25</ymin><xmax>60</xmax><ymax>35</ymax></bndbox><attributes>"
+        "<attribute><name>rotation</name><value>30.0</value></attribute></attributes>",
+    ):
+        file = voc(folder / "voc")
+        file.write_text(f"<annotation><object><name>lid</name>{shape}</object></annotation>")
+        yield file
+    corners = cv2.boxPoints(((40, 30), (40, 10), 30))
+    yield labelme(folder / "labelme", [mark("oriented_rectangle", corners.tolist())])
+    yield yolo(folder / "yolo", "1 " + " ".join(f"{x:.6f}" for x in (corners / (80, 60)).ravel()))
+
+
+def test_a_rotated_box_is_read_with_its_turn(tmp_path):
+    for file in rotated_boxes(tmp_path):
+        note = only(file)
+        assert note.box == pytest.approx((20.18, 15.67, 59.82, 44.33), abs=0.01), file
+        assert (note.mask > 0).sum() == pytest.approx(400, abs=5) and not note.traced
+        assert note.mask[38, 54] and not note.mask[21, 54]
+
+
+def test_an_object_is_cut_out_within_its_rotated_box(tmp_path):
+    file = coco(tmp_path, bbox=[12, 20, 56, 20], segmentation=[], attributes={"rotation": 45})
+    pixels, part = np.full_like(PIXELS, 200), np.zeros_like(MASK)
+    cv2.ellipse(part, ((40, 30), (54, 18), 45), 255, cv2.FILLED)
+    pixels[part > 0] = pixels[6:22, 52:66] = 30, 30, 160  # and a neighbour in the upright box
+    write_image(next(tmp_path.glob("*.PNG")), pixels)
+    [view], _ = collect_views(read_pictures(file), set(), Workers(1))
+    found = np.zeros_like(MASK)
+    left, top = map(int, view.origin)
+    found[top : top + view.shape[0], left : left + view.shape[1]] = view.mask
+    assert (found & part).sum() / (found | part).sum() > 0.9 and not found[6:22, 52:66].any()
 
 
 @pytest.mark.parametrize(

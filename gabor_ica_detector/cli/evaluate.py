@@ -7,7 +7,14 @@ import json
 from pathlib import Path
 
 from gabor_ica_detector.cli.console import print_table, progress_bar
-from gabor_ica_detector.cli.options import add_parameters, check_outputs, given_setup
+from gabor_ica_detector.cli.options import (
+    add_parameters,
+    add_settings,
+    check_outputs,
+    given_settings,
+    given_setup,
+)
+from gabor_ica_detector.model.settings import SourceSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--json", nargs="?", const="-", metavar="FILE", help="write JSON; with no FILE, print it")
     add("--html", type=Path, metavar="FILE", help="write a page with curves and the worst errors")
+    add_settings(parser, "labelled pictures", SourceSettings)
     add_parameters(parser, stream=False)
 
 
@@ -28,7 +36,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     json_file = Path(arguments.json) if arguments.json not in (None, "-") else None
     setup = given_setup(arguments)
-    pictures = read_labels(arguments.truth, setup.parameters.stream.bit_depth)
+    reading = given_settings(arguments, SourceSettings)
+    reading["bit_depth"] = setup.parameters.stream.bit_depth  # which --params may give
+    pictures = read_labels(arguments.truth, **reading)
     inputs = {arguments.library, arguments.truth, arguments.params}
     check_outputs([json_file, arguments.html], inputs | {one.file for one in pictures.records})
     with progress_bar() as progress:

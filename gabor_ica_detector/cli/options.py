@@ -57,9 +57,6 @@ def add_parameters(parser: argparse.ArgumentParser, stream: bool = True) -> None
         add_settings(parser, "bags and videos", StreamSettings)
         add_settings(parser, "topics of a bag", Topics)
         add_settings(parser, "many inputs", Jobs)
-    else:
-        others = StreamSettings.__dataclass_fields__.keys() - {"bit_depth"}
-        add_settings(parser, "pictures", StreamSettings, without=others)
 
 
 def given_setup(arguments: argparse.Namespace) -> Setup:

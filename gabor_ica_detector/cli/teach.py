@@ -9,8 +9,8 @@ from typing import Any
 from gabor_ica_detector.cli.console import progress_bar, tell
 from gabor_ica_detector.cli.options import add_settings, given_settings
 from gabor_ica_detector.model.errors import LibraryError, SettingError
-from gabor_ica_detector.model.options import build, checked, describe, overridden
-from gabor_ica_detector.model.settings import TEACHING_THREADS, TeachSettings
+from gabor_ica_detector.model.options import checked, describe, overridden
+from gabor_ica_detector.model.settings import TEACHING_THREADS, SourceSettings, TeachSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     threads = TEACHING_THREADS.default
     add("--threads", default=threads, metavar="N", help="threads to use (default: %(default)s)")
     add_settings(parser, "settings", TeachSettings)
+    add_settings(parser, "labelled pictures", SourceSettings)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -44,8 +45,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise SettingError(
             "teach needs a SOURCE of pictures, or --add or --remove to edit a library"
         )
-    settings = overridden(_read_config(arguments.config), given_settings(arguments, TeachSettings))
-    build(TeachSettings, settings)
+    given = given_settings(arguments, TeachSettings, SourceSettings)
+    settings = overridden(_read_config(arguments.config), given)
     check_writable(output, LibraryError)
     if output.exists() and output.stat().st_size and not is_library(output):
         raise LibraryError(f"{output} exists and is not a library: choose another name")
@@ -84,6 +85,6 @@ def _read_config(path: Path | None) -> dict[str, Any]:
             for plugin in [name for name in options if isinstance(options[name], dict)]:
                 options |= {f"{plugin}.{name}": item for name, item in options.pop(plugin).items()}
     try:
-        return checked(describe(TeachSettings), values)
+        return checked(describe(TeachSettings) + describe(SourceSettings), values)
     except SettingError as error:
         raise SettingError(f"{path}: {error}") from error

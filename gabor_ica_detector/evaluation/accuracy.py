@@ -152,9 +152,9 @@ def evaluate(
     return evaluation
 
 
-def read_labels(path: str | Path, bit_depth: int = 0) -> Pictures:
+def read_labels(path: str | Path, **settings: Any) -> Pictures:
     """Read the pictures to evaluate on, in the order in which pycocotools breaks ties."""
-    pictures = read_pictures(path, masks=False, split="val", bit_depth=bit_depth)
+    pictures = read_pictures(path, masks=False, split="val", **settings)
     ids = [record.id for record in pictures.records if isinstance(record.id, int)]
     if len(ids) < len(pictures):
         return pictures

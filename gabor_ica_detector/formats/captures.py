@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.formats.annotations.locating import Locator
+from gabor_ica_detector.formats.annotations.locating import PictureLocator
 from gabor_ica_detector.formats.atomic import atomic_output
 from gabor_ica_detector.formats.images import in_colour, read_image, write_image
 from gabor_ica_detector.formats.reading import read_json, reading
@@ -59,7 +59,7 @@ def _picture_of(file: Path) -> Path:
     """The picture that a LabelMe file labels, or else the PNG that it is going to label."""
     picture = file.with_suffix(".png")
     if file.exists() and not picture.exists():
-        return next(iter(Locator().with_stem(file.parent, file.stem)), picture)
+        return next(iter(PictureLocator().with_stem(file.parent, file.stem)), picture)
     return picture
 
 

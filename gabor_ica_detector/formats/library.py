@@ -36,8 +36,12 @@ _MAX_MANIFEST_BYTES = 64 * 2**20
 _IN_MEMORY_BYTES = 32 * 2**20
 
 
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Library(LibraryContents):
     """The taught views and all that was fitted to them, as one file can hold them."""
+
+    fitted: bool = True
+    """False if `arrays` have yet to be fitted to the views."""
 
     @classmethod
     def load(cls, path: str | Path) -> Library:

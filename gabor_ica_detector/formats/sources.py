@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gabor_ica_detector.formats.annotations import splits, yolo
 from gabor_ica_detector.formats.annotations.coco import read_coco
@@ -22,7 +23,9 @@ from gabor_ica_detector.formats.reading import descendants, read_json, reading
 from gabor_ica_detector.formats.text import warn
 from gabor_ica_detector.formats.video import is_video
 from gabor_ica_detector.model.errors import InputError
+from gabor_ica_detector.model.options import build
 from gabor_ica_detector.model.picture import Picture
+from gabor_ica_detector.model.settings import SourceSettings
 
 MAX_VIEWS = 20_000
 
@@ -56,13 +59,15 @@ def is_recording(path: Path) -> bool:
 
 
 def read_pictures(
-    source: str | Path, masks: bool = True, split: str = "train", bit_depth: int = 0
+    source: str | Path, masks: bool = True, split: str = "train", **settings: Any
 ) -> Pictures:
     """Check an annotation file or a folder against its pictures' headers, and return the pictures.
 
     Of a data set in parts, `split` chooses `train` or `val`. Without `masks`, as for scoring,
-    outlines are not drawn and there may be more than MAX_VIEWS objects.
+    outlines are not drawn and there may be more than MAX_VIEWS objects. The other keywords are
+    the fields of `SourceSettings`.
     """
+    given = build(SourceSettings, settings)
     source, most_objects = Path(source), MAX_VIEWS if masks else math.inf
     with reading(source, "a source of labelled pictures"):
         source.stat()
@@ -72,25 +77,33 @@ def read_pictures(
             root, files = source, descendants(source)
             kind, found = find_annotations(source, files)
             if kind is None:
-                return Pictures(read_folders(source, files, split, most_objects), bit_depth)
-            records = _read_folder(source, files, kind, found, split)
+                return Pictures(read_folders(source, files, split, most_objects), given.bit_depth)
+            records = _read_folder(source, files, kind, found, split, given.crowds)
         else:
-            root, records = source.parent, _read_file(source, split)
+            root, records = source.parent, _read_file(source, split, given.crowds)
         check_count(source, sum(len(record.shapes) for record in records), most_objects)
         if not records:
             raise InputError(f"{source} has no pictures")
-        return Pictures(check_records(records, root, masks), bit_depth)
+        return Pictures(check_records(records, root, masks), given.bit_depth)
 
 
-def _read_file(file: Path, split: str) -> list[Record]:
+def _read_file(file: Path, split: str, crowds: str) -> list[Record]:
     suffix = file.suffix.lower()
     if suffix == ".json":
         kind = json_kind(document := read_json(file))
         if kind is None:
             raise InputError(f"{file} is neither COCO, with `images`, nor LabelMe, with `shapes`")
-        return read_coco(file, document) if kind is Kind.COCO else read_labelme([file])
+        return (
+            read_labelme([file])
+            if kind is Kind.LABELME
+            else read_coco(file, document, crowds=crowds)
+        )
     if suffix == ".xml":
         return read_voc([file])
+    if splits.is_voc_list(file):
+        folder = Path(os.path.normpath(file.parent / "../../Annotations"))
+        annotations = [path for path in descendants(folder) if path.suffix.lower() == ".xml"]
+        return read_voc(splits.listed(annotations, file))
     if suffix in yolo.YAML_SUFFIXES or yolo.lists_classes(file):
         return yolo.read_yolo(file.parent, yolo.read_classes(file), split)
     raise InputError(
@@ -100,14 +113,16 @@ def _read_file(file: Path, split: str) -> list[Record]:
 
 
 def _read_folder(
-    folder: Path, files: list[Path], kind: Kind, found: list[Path], split: str
+    folder: Path, files: list[Path], kind: Kind, found: list[Path], split: str, crowds: str
 ) -> list[Record]:
     """Read the annotation files that were `found` among all the `files` under a folder."""
     if kind is Kind.YOLO:
         return yolo.read_yolo(folder, yolo.find_classes(folder, files), split)
     chosen = splits.select(found, split, folder, by_name=kind is Kind.COCO)
     if kind is Kind.COCO:
-        records = [record for file in chosen for record in read_coco(file, read_json(file))]
+        records = [
+            record for file in chosen for record in read_coco(file, read_json(file), crowds=crowds)
+        ]
     elif kind is Kind.VOC:
         chosen = splits.select_listed(chosen, files, split, folder)
         records = read_voc(chosen)

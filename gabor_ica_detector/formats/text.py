@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 logger = logging.getLogger(__name__)
 
+_MOST_NAMED = 3
+
 
 def printable(text: str) -> str:
     """Escape what a terminal would obey, such as a newline in a label or a file's name."""
@@ -14,5 +16,5 @@ def printable(text: str) -> str:
 def warn(problem: str, names: Sequence[object]) -> None:
     """Tell the user once about all the files or labels that share a problem, if there are any."""
     if names:
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        logger.warning("%s: %s%s", problem, ", ".join(map(str, names[:3])), more)
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        logger.warning("%s: %s%s", problem, ", ".join(map(str, names[:_MOST_NAMED])), more)

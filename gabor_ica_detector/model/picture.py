@@ -18,6 +18,8 @@ class Annotation:
     anchor: Point | None = None
     crowd: bool = False
     """True for a region that is neither an example nor background."""
+    traced: bool = True
+    """False if `mask` only bounds the object, as a rotated box does."""
 
 
 @dataclass(frozen=True, eq=False)

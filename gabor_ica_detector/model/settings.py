@@ -19,6 +19,18 @@ def bit_depth_option(**details: Any) -> Any:
 
 
 @dataclass(frozen=True)
+class SourceSettings:
+    """How labelled pictures are read. They describe one source, so a library does not keep them."""
+
+    bit_depth: int = bit_depth_option()
+    crowds: str = option(
+        "auto",
+        "what COCO's iscrowd marks; auto: objects only in CVAT's and supervision's masks",
+        choices=("auto", "ignore", "objects"),
+    )
+
+
+@dataclass(frozen=True)
 class SizeSettings:
     """The sizes to find. An object's size is the longer side of its box, in pixels."""
 

@@ -47,7 +47,7 @@ def cut_from_plain_backdrop(image: Array) -> Array | None:
 
 
 def cut_from_boxes(views: list[View], workers: Workers) -> list[Array]:
-    """Mask each view inside its box.
+    """Mask each view inside the mask that it has, which is its upright or rotated box.
 
     A colour belongs to a label if it is commoner inside the label's boxes than round them. That
     tells the object from what hides it, which one view cannot; GrabCut then tidies each view.
@@ -64,7 +64,8 @@ def cut_from_boxes(views: list[View], workers: Workers) -> list[Array]:
         small, (own, around) = smalls[index], shared[views[index].label]
         own = 0.6 * own + 0.4 * small.histogram(small.centrality)
         around = 0.4 * around + 0.6 * small.histogram(~small.boxed)
-        return _enlarged(small.grab((own / (own + around + 1e-9))[small.bins]), views[index].image)
+        mask = small.grab((own / (own + around + 1e-9))[small.bins])
+        return _enlarged(mask, views[index].image) & views[index].mask
 
     return workers.map(cut, range(len(views)))
 
@@ -81,6 +82,7 @@ class _Small:
         x = ((np.arange(size[0]) + 0.5) * width / size[0] - (x0 + x1) / 2) / (x1 - x0) * 2
         y = ((np.arange(size[1]) + 0.5) * height / size[1] - (y0 + y1) / 2) / (y1 - y0) * 2
         self.boxed = np.maximum(abs(x), abs(y[:, None])) <= 1
+        self.boxed &= cv2.resize(view.mask, size, interpolation=cv2.INTER_AREA) > 0
         self.centrality = self.boxed * np.exp(-1.2 * (x**2 + y[:, None] ** 2))
         lab = cv2.cvtColor(self.image, cv2.COLOR_BGR2LAB) - np.array([0, 128, 128])
         colour = lab[..., 1:] / (abs(lab[..., 1:]) + 25) / 2 + 0.5

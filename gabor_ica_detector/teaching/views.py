@@ -40,7 +40,7 @@ def collect_views(
         if backdrop:
             backdrops.offer(picture, name)
         for number, note in enumerate((note for note in picture.annotations if not note.crowd), 1):
-            if note.mask is None and backdrop:
+            if (note.mask is None or not note.traced) and backdrop:
                 unmasked.append(len(views))
             elif note.mask is None:
                 note = _on_plain_backdrop(picture, note)
@@ -168,8 +168,8 @@ def _view(picture: Picture, note: Annotation, name: str, backdrop: str | None) -
     mask = np.zeros(image.shape[:2], np.uint8)
     if note.mask is not None:
         mask[shrink((note.mask[region] > 0) * np.uint8(255), scale) > 127] = 255
-    traced = bool(mask.any())
-    if not traced:
+    traced = note.traced and bool(mask.any())
+    if not mask.any():
         mask[int(box[1]) : math.ceil(box[3]), int(box[0]) : math.ceil(box[2])] = 255
     anchor = note.anchor and _moved(note.anchor * 2, left, top, scale)[:2]
     place = backdrop, (left, top), scale, max(height, width)

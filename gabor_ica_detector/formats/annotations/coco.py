@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +14,61 @@ from gabor_ica_detector.formats.annotations.records import (
     Shape,
     box_round,
     polygon,
+    rotated,
     stated_size,
+    warn_ignored,
 )
 from gabor_ica_detector.formats.reading import read_json, reading
 from gabor_ica_detector.formats.values import label_text, numbers
 from gabor_ica_detector.model.types import Array, Point
 
+logger = logging.getLogger(__name__)
 
-def read_coco(file: Path, document: dict[str, Any], locate: bool = True) -> list[Record]:
-    """Read a parsed COCO file. Unless `locate`, the pictures that it names need not exist."""
+
+def read_coco(
+    file: Path, document: dict[str, Any], locate: bool = True, crowds: str = "auto"
+) -> list[Record]:
+    """Read a parsed COCO file. Unless `locate`, the pictures that it names need not exist.
+
+    `crowds` is the setting of that name: what `iscrowd` means.
+    """
     with reading(file, "a COCO file"):
         categories = _categories(document["categories"])
         records = _records(file, document["images"], locate)
+        guessed = 0
         for position, note in enumerate(document["annotations"], 1):
             with reading(f"{file}, annotation {note.get('id', position)},", "a COCO annotation"):
                 record = _listed(records, note, "image_id")
-                record.shapes.append(_shape(note, _listed(categories, note, "category_id"), record))
-        return list(records.values())
+                category = _listed(categories, note, "category_id")
+                shape = _shape(note, category, record)
+                if shape.crowd and crowds == "auto" and shape.runs is not None:
+                    tool = _tool_that_flags_masks(note, category)
+                    shape = replace(shape, crowd=not tool)
+                    guessed += tool == "supervision"
+                record.shapes.append(replace(shape, crowd=False) if crowds == "objects" else shape)
+    if guessed:
+        logger.warning(
+            "%s: %d masks with iscrowd are read as single objects, since supervision flags any "
+            "with holes or in pieces (if they are crowds, give --crowds ignore)",
+            file,
+            guessed,
+        )
+    remedy = " (if each is a single object, give --crowds objects)" if crowds == "auto" else ""
+    warn_ignored("flagged iscrowd", list(records.values()), remedy)
+    return list(records.values())
+
+
+def _tool_that_flags_masks(note: dict[str, Any], category: dict[str, Any]) -> str:
+    """Name the exporter, if it sets `iscrowd` only to say that a mask is run lengths."""
+    if "occluded" in _attributes(note):
+        return "CVAT"
+    if note["iscrowd"] is True or category.get("supercategory") == "common-objects":
+        return "supervision"
+    return ""
+
+
+def _attributes(note: dict[str, Any]) -> dict[str, Any]:
+    return attributes if isinstance(attributes := note.get("attributes"), dict) else {}
 
 
 def listed_pictures(file: Path) -> list[Record]:
@@ -97,7 +137,10 @@ def _shape(note: dict[str, Any], category: dict[str, Any], record: Record) -> Sh
         raise KeyError("bbox")
     crowd = bool(float(note.get("iscrowd") or 0))
     anchor = _anchor(note.get("keypoints") or [], category.get("keypoints") or [])
-    return Shape(label_text(category["name"]), box, tuple(polygons), runs, anchor, crowd)
+    shape = Shape(label_text(category["name"]), box, tuple(polygons), runs, anchor, crowd)
+    # CVAT writes a rotated box as it was before the turn. An outline is already in place.
+    [degrees] = numbers([_attributes(note).get("rotation") or 0]) if not segmentation else [0]
+    return rotated(shape, degrees) if degrees else shape
 
 
 def _polygons(segmentation: list[Any]) -> list[Array]:

@@ -37,6 +37,7 @@ class LabelledFrame:
                 draw_mask(shape, height, width) if self.masks else None,
                 shape.anchor,
                 shape.crowd,
+                traced=not shape.loose,
             )
             for shape in self.record.shapes
         )

@@ -19,6 +19,7 @@ from gabor_ica_detector.formats.annotations.records import (
     Shape,
     box_round,
     stated_size,
+    warn_ignored,
 )
 from gabor_ica_detector.formats.images import read_image
 from gabor_ica_detector.formats.reading import read_json, reading
@@ -28,6 +29,8 @@ from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array, Point
 
 _IGNORED_LABEL = "__ignore__"
+_ROTATED_BOXES = ("oriented_rectangle", "rotation")
+_CIRCLE_POINTS = 96
 _WITHOUT_AREA = ("line", "linestrip", "points")
 
 _Marks = list[dict[str, Any]]
@@ -47,6 +50,7 @@ def read_labelme(files: Sequence[Path]) -> list[Record]:
             record.shapes = _shapes(marks, record)
         records.append(record)
     warn("lines mark no object, and are left out", with_lines)
+    warn_ignored(f"labelled {_IGNORED_LABEL}", records)
     return records
 
 
@@ -89,7 +93,8 @@ def _shape(label: str, parts: _Marks, record: Record) -> Shape:
     if _kind(parts[0]) == "rectangle":
         return dataclasses.replace(shape, box=box_round([_points(parts[0])]))
     polygons = tuple(map(_outline, parts))
-    return dataclasses.replace(shape, box=box_round(polygons), polygons=polygons)
+    loose = all(_kind(part) in _ROTATED_BOXES for part in parts)
+    return dataclasses.replace(shape, box=box_round(polygons), polygons=polygons, loose=loose)
 
 
 def _points(mark: dict[str, Any]) -> Array:
@@ -102,9 +107,9 @@ def _outline(mark: dict[str, Any]) -> Array:
     points = _points(mark)
     if _kind(mark) == "circle":
         centre, rim = points
-        turns = np.linspace(0, 2 * np.pi, 96, endpoint=False)
+        turns = np.linspace(0, 2 * np.pi, _CIRCLE_POINTS, endpoint=False)
         return np.column_stack([np.cos(turns), np.sin(turns)]) * math.dist(centre, rim) + centre
-    if _kind(mark) not in ("polygon", "oriented_rectangle", "rotation"):
+    if _kind(mark) not in ("polygon", *_ROTATED_BOXES):
         raise ValueError(f"the shape type {_kind(mark)!r} is unknown")
     if len(points) < 3:
         raise ValueError(f"the polygon of {mark['label']!r} has fewer than three points")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gabor_ica_detector.formats.images import image_size
+from gabor_ica_detector.formats.text import warn
 from gabor_ica_detector.formats.values import numbers
 from gabor_ica_detector.geometry.boxes import bounds
 from gabor_ica_detector.model.errors import InputError
@@ -30,6 +31,9 @@ class Shape:
     """Lengths of alternating background and object runs, down the picture's columns."""
     anchor: Point | None = None
     crowd: bool = False
+    """True for a region that is neither an example nor background."""
+    loose: bool = False
+    """True if the polygon is a rotated box round the object, and not its outline."""
 
 
 @dataclass(eq=False)
@@ -62,9 +66,27 @@ def polygon(coordinates: Iterable[Any]) -> Array:
 
 
 def box_round(polygons: Sequence[Array]) -> Box:
-    """Return the box round some polygons."""
+    """Return the box round some polygons, each (points, 2)."""
     x0, y0, x1, y1 = bounds(np.concatenate(polygons)).tolist()
     return x0, y0, x1, y1
+
+
+def rotated(shape: Shape, degrees: float) -> Shape:
+    """Turn a shape's box about its centre, clockwise on the screen."""
+    x0, y0, x1, y1 = shape.box
+    centre = complex(x0 + x1, y0 + y1) / 2
+    corners = np.array([complex(x0, y0), complex(x1, y0), complex(x1, y1), complex(x0, y1)])
+    turned = centre + (corners - centre) * np.exp(1j * math.radians(degrees))
+    outline = np.column_stack([turned.real, turned.imag]).round(6)  # A quarter turn stays exact.
+    return replace(shape, box=box_round([outline]), polygons=(outline,), loose=True)
+
+
+def warn_ignored(reason: str, records: Sequence[Record], remedy: str = "") -> None:
+    """Count the shapes that are neither taught nor scored, and name their files."""
+    files = [record.file for record in records for shape in record.shapes if shape.crowd]
+    total = sum(len(record.shapes) for record in records)
+    problem = f"{len(files)} of {total} objects are {reason}, and are neither taught nor scored"
+    warn(problem + remedy, list(dict.fromkeys(files)))
 
 
 def stated_size(width: Any, height: Any) -> tuple[int, int] | None:

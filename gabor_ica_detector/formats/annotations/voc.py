@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import dataclasses
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
 from gabor_ica_detector.formats.annotations.locating import PictureLocator
-from gabor_ica_detector.formats.annotations.records import Record, Shape, polygon, stated_size
+from gabor_ica_detector.formats.annotations.records import (
+    Record,
+    Shape,
+    polygon,
+    rotated,
+    stated_size,
+    warn_ignored,
+)
 from gabor_ica_detector.formats.reading import read_bytes, reading
-from gabor_ica_detector.formats.text import warn
 from gabor_ica_detector.formats.values import label_text, numbers
 
 
@@ -23,9 +31,21 @@ def read_voc(files: Sequence[Path]) -> list[Record]:
     """Read VOC files. An object that is marked as difficult becomes an ignored region."""
     locator = PictureLocator()
     records = [_record(file, locator) for file in files]
-    difficult = [record.file for record in records if any(shape.crowd for shape in record.shapes)]
-    warn("objects marked as difficult are neither taught nor scored", difficult)
+    # VOC numbers pixels from 1, and a box includes its last one. Some tools write plain
+    # coordinates instead, which a 0 or a fraction gives away.
+    edges = [
+        edge for one in records for shape in one.shapes if not shape.loose for edge in shape.box
+    ]
+    if all(edge >= 1 and edge.is_integer() for edge in edges):
+        for record in records:
+            record.shapes = list(map(_counted_from_one, record.shapes))
+    warn_ignored("marked as difficult", records)
     return records
+
+
+def _counted_from_one(shape: Shape) -> Shape:
+    x0, y0, x1, y1 = shape.box
+    return shape if shape.loose else dataclasses.replace(shape, box=(x0 - 1, y0 - 1, x1, y1))
 
 
 def _record(file: Path, locator: PictureLocator) -> Record:
@@ -42,15 +62,24 @@ def _record(file: Path, locator: PictureLocator) -> Record:
 
 
 def _shape(element: ElementTree.Element) -> Shape:
-    corners = [_text(element, f"bndbox/{name}") for name in ("xmin", "ymin", "xmax", "ymax")]
-    x0, y0, x1, y1 = numbers(corners)
-    outline = [coordinate.text for coordinate in element.findall("polygon/*")]
-    return Shape(
-        label_text(_text(element, "name")),
-        (min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)),
-        (polygon(outline),) if outline else (),
-        crowd=element.findtext("difficult", "").strip().lower() in ("1", "true"),
-    )
+    label = label_text(_text(element, "name"))
+    difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
+    if element.find("robndbox") is not None:  # roLabelImg's, with its angle in radians
+        x, y, width, height, angle = _numbers(element, "robndbox", "cx", "cy", "w", "h", "angle")
+        box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+        return rotated(Shape(label, box, crowd=difficult), math.degrees(angle))
+    x0, y0, x1, y1 = _numbers(element, "bndbox", "xmin", "ymin", "xmax", "ymax")
+    box = min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
+    if outline := [coordinate.text for coordinate in element.findall("polygon/*")]:
+        return Shape(label, box, (polygon(outline),), crowd=difficult)
+    # CVAT's attribute
+    [degrees] = numbers([element.findtext("attributes/attribute[name='rotation']/value") or 0])
+    shape = Shape(label, box, crowd=difficult)
+    return rotated(shape, degrees) if degrees else shape
+
+
+def _numbers(element: ElementTree.Element, parent: str, *names: str) -> list[float]:
+    return numbers(_text(element, f"{parent}/{name}") for name in names)
 
 
 def _text(element: ElementTree.Element, path: str) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 
 from gabor_ica_detector.formats.annotations.locating import PictureLocator, fold
 from gabor_ica_detector.formats.annotations.records import Record, Shape, box_round, polygon
-from gabor_ica_detector.formats.annotations.splits import choose_split, select
+from gabor_ica_detector.formats.annotations.splits import NAMES, choose_split, select
 from gabor_ica_detector.formats.images import is_image
 from gabor_ica_detector.formats.reading import (
     children,
@@ -25,11 +25,15 @@ from gabor_ica_detector.formats.reading import (
 from gabor_ica_detector.formats.text import warn
 from gabor_ica_detector.formats.values import label_text, numbers
 from gabor_ica_detector.model.errors import InputError
+from gabor_ica_detector.model.types import Array
 
 YAML_SUFFIXES = (".yaml", ".yml")
 
 _NAME_LISTS = ("classes.txt", "_darknet.labels")
 _LARGEST_SHARE = 2.0  # of the picture's side: a larger coordinate is in pixels
+_SQUARENESS = (
+    0.05  # pixels by which a rotated box's diagonals may differ; no traced shape is as exact
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ def has_labels_elsewhere(folder: Path, files: Sequence[Path]) -> bool:
     if labels != folder and any(map(is_label_file, descendants(labels))):
         return True
     lists = [path for path in files if path.parent == folder and lists_classes(path)]
-    return any("train" in read_classes(path).settings for path in lists)
+    return any(_parts(read_classes(path)) for path in lists)
 
 
 def read_yolo(folder: Path, classes: Classes, split: str) -> list[Record]:
@@ -142,17 +146,22 @@ def _label_files(pictures: Sequence[Path]) -> dict[tuple[Path, str], Path]:
     return files
 
 
+def _parts(classes: Classes) -> dict[str, Any]:
+    """Return where a `data.yaml` says that each part is, by its name in lower case."""
+    settings = {str(name).lower(): value for name, value in classes.settings.items()}
+    return {name: settings[name] for name in NAMES if settings.get(name)}
+
+
 def _listed_pictures(classes: Classes, split: str) -> list[Path]:
     """Return the pictures of one part of a `data.yaml`, or none if it lists no parts."""
-    listed = [name for name in ("train", "val", "valid", "test") if classes.settings.get(name)]
-    if not listed:
+    if not (listed := _parts(classes)):
         return []
     with reading(classes.file, "a YOLO data.yaml"):
-        places = {name: _places(classes, classes.settings[name]) for name in listed}
+        places = {name: _places(classes, written) for name, written in listed.items()}
     # Exports list a test part whether or not they have one.
     present = [name for name in listed if None not in places[name]]
     if not present or (split in listed and split not in present):
-        absent = classes.settings[split if split in listed else listed[0]]
+        absent = listed.get(split) or next(iter(listed.values()))
         raise InputError(f"{classes.file}: {absent} is missing")
     chosen = places[choose_split(present, split, classes.file)]
     return [path for place in chosen if place for path in _pictures(place, classes)]
@@ -206,7 +215,16 @@ def _shape(row: list[float], size: tuple[int, int], classes: Classes) -> Shape:
         raise ValueError("its coordinates must be shares of the picture's size, from 0 to 1")
     if len(values) > 5:
         outline = polygon(values) * size
-        return Shape(label, box_round([outline]), (outline,))
+        return Shape(label, box_round([outline]), (outline,), loose=_is_rectangle(outline))
     # A fifth value is the score of a predicted box.
     x, y, across, down = np.multiply(values[:4], size * 2).tolist()
     return Shape(label, (x - across / 2, y - down / 2, x + across / 2, y + down / 2), anchor=anchor)
+
+
+def _is_rectangle(outline: Array) -> bool:
+    """Tell an oriented box from an outline, (points, 2), which YOLO writes alike."""
+    if len(outline) != 4:
+        return False
+    a, b, c, d = outline
+    unequal = np.linalg.norm(a - c) - np.linalg.norm(b - d)
+    return bool(max(abs(unequal), *abs(a + c - b - d)) < _SQUARENESS)
