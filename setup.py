@@ -20,6 +20,8 @@ setup(
     ],
     install_requires=[
         'backports.zstd; python_version < "3.14"',
+        # numba imports any coverage that it can see, and fails on a distribution's older one.
+        "coverage>=7.6.1",
         "joblib>=1.3",
         "lz4",
         "numba>=0.59",

@@ -11,7 +11,7 @@ from labelled import small_library
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.cli import console
-from gabor_ica_detector.cli.main import COMMANDS, parse
+from gabor_ica_detector.cli.main import COMMANDS, main, parse
 from gabor_ica_detector.evaluation.inspecting import facts
 from gabor_ica_detector.formats.images import read_image
 
@@ -153,3 +153,16 @@ def test_a_label_stays_text_in_file_names_and_pages(gabor_ica, tmp_path, monkeyp
     names = sorted(file.relative_to(tmp_path).as_posix() for file in tmp_path.rglob("*.png"))
     assert names == ["out/01-views-of-écrou-M8.png", "out/02-views-of-b.png"]
     assert "<b>" not in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_two_edits_of_one_library_at_once_both_last(gabor_ica, tmp_path, monkeypatch):
+    def taught(source, base, **_):
+        if source.name == "slow" and "quick" not in base.labels:
+            assert main(["teach", "quick", "-o", str(path), "--add"]) == 0
+        return replace(base, views=(*base.views, replace(base.views[0], label=source.name)))
+
+    small_library().save(path := tmp_path / "parts.gica")
+    monkeypatch.setattr("gabor_ica_detector.teacher.teach", taught)
+    done = gabor_ica("teach", "slow", "-o", path, "--add")
+    assert done.status == 0 and "changed by another program" in done.err
+    assert gid.Library.load(path).labels[2:] == ("quick", "slow")

@@ -146,5 +146,5 @@ def test_library_members_with_right_checksums(tmp_path, data):
         for name, content in (members | {"manifest.json": json.dumps(manifest)}).items():
             archive.writestr(name, content)
     with harmless(LibraryError, tmp_path):
-        for view in Library.load(path).views:
+        for view in Library.load(path, refit=False).views:
             assert view.image.shape == (*view.mask.shape, 3) and np.isfinite(view.size)

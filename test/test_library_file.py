@@ -106,8 +106,8 @@ def test_damage_to_any_member_is_found_at_load(path, member, damage):
 
 
 def test_a_newer_format_says_to_upgrade(path):
-    rewrite(path, "manifest.json", lambda text: json.dumps(json.loads(text) | {"version": 2}))
-    with pytest.raises(LibraryError, match=r"newer library \(format 2\).*upgrade"):
+    rewrite(path, "manifest.json", lambda text: json.dumps(json.loads(text) | {"version": 99}))
+    with pytest.raises(LibraryError, match=r"newer library \(format 99\).*upgrade"):
         Library.load(path)
 
 

@@ -28,6 +28,7 @@ COMMANDS = {
     "replay": "compare a run over a bag with a recorded run or with ground truth",
     "capture": "collect views from a bag, a video or a live topic",
     "inspect": "show what a library has learned",
+    "upgrade": "fit a library of an older format again, and save it",
     "distances": "draw the distance map of an adaptive-sampling library over a picture",
     "plugins": "list the installed transforms and compressors",
     "demo": "teach drawn parts, and find them with the ROS 2 node",

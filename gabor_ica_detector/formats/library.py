@@ -9,6 +9,8 @@ import dataclasses
 import filecmp
 import io
 import json
+import logging
+import shlex
 import shutil
 import zipfile
 import zlib
@@ -20,14 +22,17 @@ import numpy as np
 from gabor_ica_detector.formats import stored
 from gabor_ica_detector.formats.atomic import atomic_output
 from gabor_ica_detector.formats.reading import check_file, reading
-from gabor_ica_detector.model.errors import LibraryError, SettingError
+from gabor_ica_detector.model.errors import LibraryError, PluginError, SettingError
 from gabor_ica_detector.model.library import LibraryContents
-from gabor_ica_detector.model.options import build
+from gabor_ica_detector.model.options import build, describe
 from gabor_ica_detector.model.settings import TeachSettings
 from gabor_ica_detector.model.types import Array
 
+logger = logging.getLogger(__name__)
+
 FORMAT = "gabor_ica_detector library"
-VERSION = 1
+VERSION = 2
+"""Rises whenever the fitted arrays change their meaning. Older libraries are fitted again."""
 MAX_LIBRARY_BYTES = 2 * 2**30
 
 _MANIFEST = "manifest.json"
@@ -44,15 +49,28 @@ class Library(LibraryContents):
     """False if `arrays` have yet to be fitted to the views."""
 
     @classmethod
-    def load(cls, path: str | Path) -> Library:
-        """Read a library, or raise LibraryError."""
-        path = Path(path)
+    def load(cls, path: str | Path, refit: bool = True) -> Library:
+        """Read a library, or raise LibraryError.
+
+        One of an older format is fitted again, which takes as long as teaching it did. Without
+        `refit`, or if it needs a plugin that is missing, it is returned with `fitted` false.
+        """
+        library = cls._read(Path(path))
+        return _refit(library, path) if refit and not library.fitted else library
+
+    @classmethod
+    def _read(cls, path: Path) -> Library:
         with reading(path, "a library", LibraryError):
             archive = _open(path)
             manifest = _read_manifest(archive, path)
             _verify(archive, manifest["checksums"])
+            fitted = manifest["version"] == VERSION and bool(manifest.get("fitted", True))
+            values = manifest["settings"]
+            if manifest["version"] < VERSION:
+                known = [option.name for option in describe(TeachSettings)]
+                values = {name: values[name] for name in values.keys() & known}
             try:
-                settings = build(TeachSettings, manifest["settings"])
+                settings = build(TeachSettings, values)
             except SettingError as error:
                 raise ValueError(error) from error
             if not manifest["views"]:
@@ -66,10 +84,12 @@ class Library(LibraryContents):
                 arrays={
                     name: _decode_array(archive.read(member))
                     for name, member in manifest["arrays"].items()
+                    if fitted
                 },
                 packages={name: stored.text(home) for name, home in manifest["packages"].items()},
                 notes=tuple(map(stored.text, manifest["notes"])),
                 revision=int(manifest["revision"]),
+                fitted=fitted,
             )
 
     def save(self, path: str | Path, keep_previous: bool = False) -> Path | None:
@@ -104,6 +124,7 @@ class Library(LibraryContents):
             "format": FORMAT,
             "version": VERSION,
             "revision": self.revision,
+            "fitted": self.fitted,
             "settings": dataclasses.asdict(self.settings),
             "packages": self.packages,
             "notes": self.notes,
@@ -119,6 +140,27 @@ class Library(LibraryContents):
             ]
         manifest["checksums"] = checksums
         add(_MANIFEST, json.dumps(manifest, default=lambda value: value.tolist()).encode())
+
+
+def _refit(library: Library, path: str | Path) -> Library:
+    # The package's one import that points upwards: users expect `Library.load` to open any library.
+    from gabor_ica_detector.upgrading import refitted, with_current_options
+
+    old = f"{path} was fitted by an older version"
+    try:
+        current = with_current_options(library)
+    except PluginError as error:
+        logger.warning("%s, and cannot be fitted again: %s", old, error)
+        return library
+    logger.warning(
+        "%s, and is being fitted again from its views, which takes as long as teaching did; to do "
+        "this only once, run: gabor-ica upgrade %s",
+        old,
+        shlex.quote(str(path)),
+    )
+    for note in current.notes:
+        logger.warning("%s: %s", path, note)
+    return refitted(library)
 
 
 def is_library(path: Path) -> bool:
