@@ -169,8 +169,8 @@ def test_a_folder_is_one_bag_only_if_its_files_are_numbered_from_zero(tmp_path):
 
 def bag_of(*names):
     def kind(name):
-        info = name.endswith("camera_info")
-        return "sensor_msgs/msg/CameraInfo" if info else COMPRESSED if "compr" in name else IMAGE
+        info, packed = name.endswith("camera_info"), "compr" in name or "zstd" in name
+        return "sensor_msgs/msg/CameraInfo" if info else COMPRESSED if packed else IMAGE
 
     return SimpleNamespace(path="run", problems=[], topics={n: Topic(kind(n), 5) for n in names})
 
@@ -190,3 +190,31 @@ def test_two_cameras_are_listed_and_do_not_share_a_calibration():
     assert choose_topics(bag, Topics("right/image")) == Topics("/right/image/compressed")
     with pytest.raises(InputError, match="no image topic /middle: the choices are /left/image"):
         choose_topics(bag, Topics("/middle"))
+
+
+def test_the_twins_that_record_all_adds_are_one_camera():
+    twins = ("/zstd", "/compressed", "/compressedDepth")
+    names = [INFO, *(topic + twin for topic in (CAMERA, DEPTH) for twin in twins)]
+    assert choose_topics(bag_of(*names, CAMERA, DEPTH), Topics()) == Topics(CAMERA, DEPTH, INFO)
+    packed = Topics(f"{CAMERA}/zstd", f"{DEPTH}/compressedDepth", INFO)
+    for asked in (Topics(), Topics(CAMERA, DEPTH)):
+        assert choose_topics(bag_of(*names), asked) == packed
+    assert choose_topics(bag_of(CAMERA, f"{CAMERA}/compressedDepth"), Topics()) == Topics(CAMERA)
+
+
+def test_ros1_messages_in_an_mcap_file(tmp_path):
+    def record(operation, *fields):
+        return struct.pack("<BQ", operation, sum(map(len, fields))) + b"".join(fields)
+
+    def texts(*values):
+        return (struct.pack("<I", len(value)) + value.encode() for value in values)
+
+    magic = b"\x89MCAP0\r\n"
+    content = magic + record(1, *texts("ros1", ""))
+    content += record(3, struct.pack("<H", 1), *texts("sensor_msgs/Image", "ros1msg", ""))
+    content += record(4, struct.pack("<HH", 1, 1), *texts(CAMERA, "ros1", ""))
+    for _, time, message in camera(FRAMES, ROS1):
+        data = bytes(ROS1.serialize_ros1(message, IMAGE))
+        content += record(5, struct.pack("<HIQQ", 1, 0, time, time), data)
+    (path := tmp_path / "run.mcap").write_bytes(content + record(2, bytes(20)) + magic)
+    assert choose_topics(Bag(path), Topics()).topic == CAMERA and read(path) == (10, [])

@@ -1,5 +1,7 @@
 import contextlib
 import dataclasses
+import gzip
+import struct
 
 import camera_messages as camera
 import cv2
@@ -192,3 +194,20 @@ def test_planes_padded_to_more_rows_give_the_same_colours(encoding, padding):
 def test_planes_padded_in_an_unknown_way_are_refused():
     with pytest.raises(InputError, match="planes are padded"):
         decode_image(padded(camera.image(CHART, "nv12"), 38, 19))
+
+
+def zstd(image):
+    """As `zstd_image_transport` packs an image."""
+    name = image.encoding.encode()
+    header = struct.pack("<IIBII", image.height, image.width, 0, image.step, len(name))
+    return camera.compressed(header + name + gzip.compress(image.data.tobytes()), "zstd")
+
+
+def test_the_zstd_transport_gives_the_raw_pixels_or_our_error():
+    message = zstd(camera.image(CHART, "rgb8"))
+    assert np.array_equal(decode_image(message), CHART)
+    values, unit = decode_depth(zstd(camera.depth(np.full((2, 2), 0.5), "16UC1")))
+    assert values * unit == pytest.approx(0.5)
+    for length in (5, -5):
+        with pytest.raises(InputError, match="zstd image is damaged"):
+            decode_image(dataclasses.replace(message, data=message.data[:length]))

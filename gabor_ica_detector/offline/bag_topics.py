@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,11 @@ IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 _CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 _DEPTH = re.compile(r"depth(?!_?cam)", re.IGNORECASE)
 _ALIGNED = re.compile("aligned|registered|to_rgb|to_color")
-_TRANSPORT = re.compile(r"/compressed(Depth)?$")
+# image_transport publishes twins of each image topic, and `ros2 bag record -a` takes them all.
+_TRANSPORT = re.compile(r"/(compressed|compressedDepth|zstd|theora|ffmpeg|foxglove|avif)$")
+# Which of those twins to read, best first; "" is the raw image. JPEG cannot hold depth.
+_IMAGE_TRANSPORTS = ("", "/zstd", "/compressed")
+_DEPTH_TRANSPORTS = ("", "/compressedDepth", "/zstd", "/compressed")
 
 
 @dataclass(frozen=True)
@@ -33,12 +38,13 @@ def choose_topics(bag: Bag, asked: Topics, compressed: bool = False) -> Topics:
     """Fill in the topics that were not asked for. `compressed` prefers that transport."""
     images = [name for name, topic in bag.topics.items() if topic.kind in (IMAGE, COMPRESSED)]
     infos = [name for name, topic in bag.topics.items() if topic.kind == _CAMERA_INFO]
-    depths = [name for name in images if _is_depth(name)]
+    depths = [name for name in images if _is_depth(name, images)]
+    transports = ("/compressed",) * compressed + _IMAGE_TRANSPORTS
     if asked.topic:
-        image = _named(bag, asked.topic, images, "image")
+        image = _named(bag, asked.topic, images, "image", transports)
     else:
         cameras = [name for name in images if name not in depths and "/debug_image" not in name]
-        image = _only_camera(bag, _one_transport(cameras or images, compressed))
+        image = _only_camera(bag, _one_transport(cameras or images, transports))
     home = base_topic(image).rpartition("/")[0]
 
     if asked.info_topic:
@@ -50,12 +56,13 @@ def choose_topics(bag: Bag, asked: Topics, compressed: bool = False) -> Topics:
             [name for name in infos if name not in owned]
         )
 
-    if asked.depth_topic:
-        depth = (
-            "" if asked.depth_topic == "none" else _named(bag, asked.depth_topic, images, "depth")
-        )
+    if asked.depth_topic == "none":
+        depth = ""
+    elif asked.depth_topic:
+        depth = _named(bag, asked.depth_topic, images, "depth", _DEPTH_TRANSPORTS)
     else:
-        depths = _one_transport([name for name in depths if name != image], compressed=False)
+        others = [name for name in depths if base_topic(name) != base_topic(image)]
+        depths = _one_transport(others, _DEPTH_TRANSPORTS)
         aligned = [name for name in depths if _ALIGNED.search(name)] or depths
         family = f"{home.rpartition('/')[0]}/"
         depth = _single(aligned) or _single([name for name in aligned if name.startswith(family)])
@@ -67,14 +74,22 @@ def base_topic(name: str) -> str:
     return _TRANSPORT.sub("", name)
 
 
-def _is_depth(name: str) -> bool:
-    return any(map(_DEPTH.search, base_topic(name).split("/")[-2:])) or name.endswith("Depth")
+def _is_depth(name: str, images: list[str]) -> bool:
+    """Go by the name, or by a lone compressedDepth: a 16-bit grey camera has such a twin too."""
+    base = base_topic(name)
+    twins = [other for other in images if base_topic(other) == base]
+    return any(map(_DEPTH.search, base.split("/")[-2:])) or twins == [f"{base}/compressedDepth"]
 
 
-def _one_transport(names: list[str], compressed: bool) -> list[str]:
-    """Keep one topic of each image that was recorded both raw and compressed."""
-    preferred_last = sorted(names, key=lambda name: (name != base_topic(name)) == compressed)
-    return sorted({base_topic(name): name for name in preferred_last}.values())
+def _one_transport(names: list[str], transports: Sequence[str]) -> list[str]:
+    """Keep one topic of each image: that of the first of `transports` that was recorded."""
+
+    def rank(name: str) -> int:
+        ending = name.removeprefix(base_topic(name))
+        return transports.index(ending) if ending in transports else len(transports)
+
+    best_last = sorted(names, key=rank, reverse=True)
+    return sorted({base_topic(name): name for name in best_last}.values())
 
 
 def _only_camera(bag: Bag, cameras: list[str]) -> str:
@@ -87,9 +102,11 @@ def _only_camera(bag: Bag, cameras: list[str]) -> str:
     return cameras[0]
 
 
-def _named(bag: Bag, name: str, choices: list[str], what: str) -> str:
-    for spelling in (str, base_topic):
-        for choice in choices:
+def _named(
+    bag: Bag, name: str, choices: list[str], what: str, transports: Sequence[str] = ()
+) -> str:
+    for spelling, names in ((str, choices), (base_topic, _one_transport(choices, transports))):
+        for choice in names:
             if spelling(choice).strip("/") == name.strip("/"):
                 return choice
     listed = ", ".join(sorted(choices)) or "none"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import struct
+import zlib
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import cv2
@@ -10,6 +12,7 @@ import numpy as np
 
 from gabor_ica_detector.formats.bit_depth import SteadyBitDepth, eight_bits
 from gabor_ica_detector.formats.decoding import decode_unchanged, open_picture
+from gabor_ica_detector.formats.reading import reading
 from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.types import Array
 
@@ -65,6 +68,8 @@ _YUV_GAINS = np.array([[1.164, 2.018, 0], [1.164, -0.391, -0.813], [1.164, 0, 1.
 _YUV_TO_BGR = np.column_stack([_YUV_GAINS, -_YUV_GAINS @ (16, 128, 128)])
 
 _DEPTH_HEADER = struct.Struct("<iff")  # compressedDepth: a codec, and inverse depth's two terms
+_ZSTD_HEADER = struct.Struct("<IIBII")  # height, width, is_bigendian, step, the encoding's length
+_MOST_PIXEL_BYTES = 8  # as in bgra16
 
 # A driver may round its buffer up. One that is much longer than this holds another encoding.
 _MOST_SLACK_SHARE, _PAGE_BYTES = 0.25, 4096
@@ -80,7 +85,9 @@ def decode_image(
     memory. `bit_depth` is the number of bits that a 16-bit image uses. If it is 0 they are
     estimated: over the stream that `steady` follows, or else from this image alone.
     """
-    if hasattr(message, "format"):
+    if getattr(message, "format", "") == "zstd":
+        pixels, conversion = _raw_samples(_unpack_zstd(message))
+    elif hasattr(message, "format"):
         pixels, conversion = _compressed_samples(message)
     elif decoder == "cv_bridge":
         pixels, conversion = _bridge_samples(message), None
@@ -98,6 +105,8 @@ def decode_depth(message: Any) -> tuple[Array, float]:
 
     A value that is not positive and finite is no reading.
     """
+    if getattr(message, "format", "") == "zstd":
+        message = _unpack_zstd(message)
     if not hasattr(message, "format"):
         values = _view(message, _layout(message, _DEPTH_LAYOUTS, "depth"))
         values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))  # as OpenCV needs
@@ -240,6 +249,23 @@ def _compressed_samples(message: Any) -> tuple[Array, int | None]:
     if "compressed rgb" in stored:
         return pixels, cv2.COLOR_RGB2BGR
     return pixels, cv2.COLOR_BGRA2BGR if pixels.shape[2] == 4 else None
+
+
+def _unpack_zstd(message: Any) -> SimpleNamespace:
+    """Return the `Image` in a message of the `zstd` transport, which despite its name is gzip."""
+    data = bytes(message.data)
+    with reading("the zstd image", "gzip data"):
+        height, width, big, step, length = _ZSTD_HEADER.unpack_from(data)
+        _check_size(width, height)
+        start, inflater = _ZSTD_HEADER.size + length, zlib.decompressobj(zlib.MAX_WBITS + 16)
+        most = 2 * _MOST_PIXEL_BYTES * width * height + _PAGE_BYTES  # with room for padding
+        samples = inflater.decompress(data[start:], most)
+        if not inflater.eof:
+            raise ValueError("it is cut short, or longer than its header allows")
+        encoding = data[_ZSTD_HEADER.size : start].decode()
+    return SimpleNamespace(
+        height=height, width=width, is_bigendian=big, step=step, encoding=encoding, data=samples
+    )
 
 
 def _decompress(data: bytes) -> Array:

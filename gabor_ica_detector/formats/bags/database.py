@@ -12,14 +12,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import BinaryIO
 
-from gabor_ica_detector.formats.bags.salvage import MAX_RECORD_BYTES, Raw
+from gabor_ica_detector.formats.bags.salvage import MAX_RECORD_BYTES, RawMessage
 
 _NEXT_ROW = "SELECT id, topic_id, timestamp, data FROM messages WHERE id > ? ORDER BY id LIMIT 1"
 _TABLE_LEAF = b"\x0d"
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 8: 0, 9: 0}
 
 
-def scan_sqlite(path: Path) -> Iterator[Raw]:
+def scan_sqlite(path: Path) -> Iterator[RawMessage]:
     """Yield the messages of a `.db3` file, with those that are still in its journal."""
     with ExitStack() as stack:
         address = f"{path.absolute().as_uri()}?immutable=1"
@@ -36,12 +36,12 @@ def scan_sqlite(path: Path) -> Iterator[Raw]:
             # Row by row: a cursor reads one row ahead, and would lose the last whole message.
             while row := database.execute(_NEXT_ROW, [last]).fetchone():
                 last, topic, time, data = row
-                yield Raw(topics[topic][0], topics[topic][1], time, data)
+                yield RawMessage(topics[topic][0], topics[topic][1], time, data)
         except sqlite3.DatabaseError:
             for number, topic, time, data in _stranded_rows(path):
                 if number > last:
                     last = number
-                    yield Raw(topics[topic][0], topics[topic][1], time, data)
+                    yield RawMessage(topics[topic][0], topics[topic][1], time, data)
             raise
 
 

@@ -17,7 +17,7 @@ from rosbags.typesys.store import Typestore
 from gabor_ica_detector.formats.bags import salvage
 from gabor_ica_detector.formats.bags.database import journals, scan_sqlite
 from gabor_ica_detector.formats.bags.layout import METADATA, series, storage_files, storage_kind
-from gabor_ica_detector.formats.bags.salvage import Raw
+from gabor_ica_detector.formats.bags.salvage import RawMessage
 from gabor_ica_detector.formats.reading import read_yaml, reading
 from gabor_ica_detector.model.errors import InputError
 
@@ -50,7 +50,7 @@ class Bag:
         if not self.topics:
             raise InputError(self.problems[-1] if self.problems else f"{path} has no messages")
 
-    def messages(self, topics: Collection[str]) -> Iterator[Raw]:
+    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         """Yield the messages of some topics, holding no more than one chunk in memory."""
         seen: Counter[str] = Counter()
         for file in self._files:
@@ -64,10 +64,10 @@ class Bag:
                     f"{self.path} is cut short: {topic} has {seen[topic]} of {listed} messages"
                 )
 
-    def deserialize(self, raw: Raw, types: Typestore | None = None) -> Any:
+    def deserialize(self, raw: RawMessage, types: Typestore | None = None) -> Any:
         """Decode a message by the standard definitions, which older bags do not carry."""
         with reading(f"a message of {raw.topic}", f"a {raw.kind}"):
-            if self._ros1:
+            if raw.ros1:
                 return _typestore(Stores.ROS1_NOETIC).deserialize_ros1(raw.data, raw.kind)
             packed = raw.data[:4] == _ZSTD_MAGIC  # CDR starts with a zero.
             data = salvage.decompress("zstd", raw.data) if packed else raw.data
@@ -148,12 +148,13 @@ class Bag:
             self.problems.append(problem)
 
 
-def _messages(file: Path, reader: Any, topics: Collection[str]) -> Iterator[Raw]:
+def _messages(file: Path, reader: Any, topics: Collection[str]) -> Iterator[RawMessage]:
     if reader is None:
         yield from (raw for raw in _SCANNERS[storage_kind(file)](file) if raw.topic in topics)
     elif connections := [one for one in reader.connections if one.topic in topics]:
+        ros1 = isinstance(reader, rosbag1.Reader)
         for connection, time, data in reader.messages(connections):
-            yield Raw(connection.topic, connection.msgtype, time, data)
+            yield RawMessage(connection.topic, connection.msgtype, time, data, ros1)
 
 
 _typestore = functools.cache(get_typestore)

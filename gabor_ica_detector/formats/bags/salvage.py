@@ -1,7 +1,8 @@
 """Reading a bag file from its start, for one that was never closed and so has no index.
 
-`rosbags` refuses such a file whole. Each scanner yields the messages that are complete, and then
-raises an exception if the file does not end as it should.
+`rosbags` refuses such a file whole, as it does an MCAP file of ROS 1 messages. The `mcap` library
+loses all of a chunk that is cut, which is the last megabyte or so before a crash. Each scanner here
+yields the messages that are complete, and then raises an exception if the file ends wrongly.
 """
 
 from __future__ import annotations
@@ -36,7 +37,7 @@ _ROS1_MESSAGE, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
 _CUT = "it ends too early"
 
 
-class Raw(NamedTuple):
+class RawMessage(NamedTuple):
     """A message as it was recorded."""
 
     topic: str
@@ -45,6 +46,8 @@ class Raw(NamedTuple):
     time: int
     """When it was recorded, in nanoseconds."""
     data: bytes
+    ros1: bool = False
+    """Whether `data` is serialised as ROS 1 does it, and not as CDR."""
 
 
 def decompress(compression: str, data: bytes) -> bytes:
@@ -61,10 +64,10 @@ def unpack_file(packed: Path, target: Path) -> None:
             sink.write(block)
 
 
-def scan_mcap(path: Path) -> Iterator[Raw]:
+def scan_mcap(path: Path) -> Iterator[RawMessage]:
     """Yield the messages of an MCAP file."""
     schemas: dict[int, str] = {}
-    channels: dict[int, tuple[str, str]] = {}
+    channels: dict[int, tuple[str, str, bool]] = {}
     with path.open("rb") as file:
         if file.read(len(_MCAP_MAGIC)) != _MCAP_MAGIC:
             raise ValueError("it does not start as an MCAP file does")
@@ -74,16 +77,19 @@ def scan_mcap(path: Path) -> Iterator[Raw]:
                 schemas[number] = _sized(record).decode()
             elif operation == _CHANNEL:
                 number, schema = _take(record, "<HH")
-                channels[number] = _sized(record).decode(), schemas.get(schema, "")
+                topic, ros1 = _sized(record).decode(), _sized(record) == b"ros1"
+                kind = schemas.get(schema, "")
+                channels[number] = topic, _ros2_name(kind) if ros1 else kind, ros1
             elif operation == _MESSAGE:
                 number, _, time, _ = _take(record, "<HIQQ")
-                yield Raw(*channels[number], time, record.read())
+                topic, kind, ros1 = channels[number]
+                yield RawMessage(topic, kind, time, record.read(), ros1)
             elif operation == _FOOTER:
                 return
     raise EOFError(_CUT)
 
 
-def scan_ros1(path: Path) -> Iterator[Raw]:
+def scan_ros1(path: Path) -> Iterator[RawMessage]:
     """Yield the messages of a ROS 1 bag whose index is missing or damaged."""
     connections: dict[bytes, tuple[str, str]] = {}
     with path.open("rb") as file:
@@ -91,12 +97,18 @@ def scan_ros1(path: Path) -> Iterator[Raw]:
             raise ValueError("it does not start as a ROS 1 bag does")
         for header, data in _ros1_records(file):
             if header["op"] == _ROS1_CONNECTION:
-                kind = _fields(data)["type"].decode().replace("/", "/msg/")
+                kind = _ros2_name(_fields(data)["type"].decode())
                 connections[header["conn"]] = header["topic"].decode(), kind
             elif header["op"] == _ROS1_MESSAGE:
                 seconds, nanoseconds = struct.unpack("<II", header["time"])
-                yield Raw(*connections[header["conn"]], seconds * 10**9 + nanoseconds, data)
+                time = seconds * 10**9 + nanoseconds
+                yield RawMessage(*connections[header["conn"]], time, data, ros1=True)
     raise EOFError(_CUT)
+
+
+def _ros2_name(kind: str) -> str:
+    """Spell `sensor_msgs/Image` as `rosbags` and ROS 2 do."""
+    return kind if "/msg/" in kind else kind.replace("/", "/msg/")
 
 
 def _mcap_records(file: BinaryIO, in_chunk: bool = False) -> Iterator[tuple[int, BinaryIO]]:
