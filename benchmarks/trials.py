@@ -12,7 +12,7 @@ import numpy as np
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.evaluation.accuracy import LOWEST_SCORE, Evaluation, read_labels
-from gabor_ica_detector.evaluation.metrics import Outcome
+from gabor_ica_detector.evaluation.metrics import FrameResult
 from gabor_ica_detector.model.settings import DetectSettings
 
 Find = Callable[[np.ndarray], list[gid.Detection]]
@@ -44,13 +44,15 @@ class Task:
         self, finders: Sequence[Find], pictures: Iterable[gid.Picture] | None = None
     ) -> list[dict[str, Any]]:
         """Summarise each finder's results. They take turns, so that their time ratios hold."""
-        outcomes: list[list[Outcome]] = [[] for _ in finders]
+        outcomes: list[list[FrameResult]] = [[] for _ in finders]
         for number, picture in enumerate(self.pictures() if pictures is None else pictures):
             for turn in np.roll(range(len(finders)), number):
                 start = time.perf_counter()
                 found = finders[turn](picture.pixels)
                 seconds = time.perf_counter() - start
-                outcomes[turn].append(Outcome(picture.name, picture.annotations, found, seconds))
+                outcomes[turn].append(
+                    FrameResult(picture.name, picture.annotations, found, seconds)
+                )
         return [Evaluation(self._labels, own, DetectSettings()).summary for own in outcomes]
 
 

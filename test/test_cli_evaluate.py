@@ -1,12 +1,19 @@
 """evaluate, as a table, as JSON and as a page."""
 
 import json
+from dataclasses import replace
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 from labelled import write_coco
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+
+from gabor_ica_detector import Annotation, Picture
+from gabor_ica_detector.evaluation.leakage import TaughtPictures
+from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.teaching.views import collect_views
 
 ODD = '<b>&"'
 
@@ -62,3 +69,20 @@ def test_the_page_shows_confusions_and_keeps_labels_as_text(
     assert sum(ODD in image["alt"] for image in images) == 4
     assert all(image["src"].startswith("data:image/jpeg") for image in images)
     assert sum(tag == "svg" for tag, _ in page.tags) == 4
+
+
+def test_taught_pictures_are_told(gabor_ica, library_path, objects_folder, frames, tmp_path):
+    done = gabor_ica("evaluate", library_path, objects_folder)
+    assert "3 of the 3 pictures were taught" in done.err and "were taught" in done.out
+    done = gabor_ica("evaluate", library_path, write_coco(tmp_path, frames[:1]), "--json")
+    assert json.loads(done.out)["taught_frames"] == 0 and not done.err
+
+
+@pytest.mark.parametrize("box", [(20.5, 30, 90, 80), (33, 21, 420, 399)])
+def test_a_taught_frame_is_known_by_its_pixels_and_not_by_its_name(frames, box):
+    pixels = frames[0].pixels
+    frame = Picture("day/a.png", pixels, (Annotation("part", box, np.ones(pixels.shape[:2])),))
+    taught = TaughtPictures(collect_views([frame], set(), Workers(1))[0])
+    assert replace(frame, name="b.png") in taught and Picture("a.png", pixels) in taught
+    noise = np.random.default_rng(0).integers(0, 8, pixels.shape, np.uint8)
+    assert replace(frame, pixels=pixels ^ noise) not in taught

@@ -6,7 +6,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from gabor_ica_detector.evaluation.accuracy import Evaluation
-from gabor_ica_detector.evaluation.metrics import Outcome
+from gabor_ica_detector.evaluation.metrics import FrameResult
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.settings import DetectSettings
@@ -31,7 +31,7 @@ def random_outcomes(seed):
             for _ in range(random.integers(7))
         ]
         labels = "a" * 130 if frame == 5 else random.choice(list(LABELS), random.integers(14))
-        yield Outcome(
+        yield FrameResult(
             str(frame), truth, sorted(map(found, map(str, labels)), key=lambda one: -one.score)
         )
 
@@ -114,12 +114,12 @@ def test_mistakes_say_what_was_in_their_place():
         Detection("nut", 0.7, far),
         Detection("bolt", 0.2, right),
     ]
-    evaluation = Evaluation(None, [Outcome("frame", truth, found)], DetectSettings())
+    evaluation = Evaluation(None, [FrameResult("frame", truth, found)], DetectSettings())
     assert evaluation.misses == [(0, truth[1], found[2]), (0, truth[0], found[0])]
     assert evaluation.false_alarms == [(0, truth[0], found[0]), (0, None, found[1])]
     assert evaluation.summary["confusions"] == [{"truth": "nut", "found": "bolt", "count": 1}]
 
 
 def test_frames_with_nothing_in_them_have_no_figures():
-    evaluation = Evaluation(None, [Outcome("empty", [], [])], DetectSettings())
+    evaluation = Evaluation(None, [FrameResult("empty", [], [])], DetectSettings())
     assert evaluation.table()[1:] == [["all labels", "0", "-", "-", "-", "-", "0", "0", "-"]]

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gabor_ica_detector.evaluation.metrics import Outcome, Ranking, pool, rank
+from gabor_ica_detector.evaluation.leakage import TaughtPictures
+from gabor_ica_detector.evaluation.metrics import FrameResult, Ranking, pool, rank
 from gabor_ica_detector.evaluation.mistakes import FalseAlarm, Miss, false_alarms, misses
 from gabor_ica_detector.formats.sources import Pictures, read_pictures
 from gabor_ica_detector.formats.text import warn
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from gabor_ica_detector.detector import Detector
 
 LOWEST_SCORE = 0.01
-"""AP needs the unsure detections too."""
+"""The score down to which detections count for AP."""
 
 COLUMNS = {
     "objects": ("objects", "d"),
@@ -40,16 +41,18 @@ COLUMNS = {
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """The outcome of each picture, and the figures that follow from them."""
+    """The result on each picture, and the figures that follow from them."""
 
     pictures: Pictures
-    outcomes: Sequence[Outcome]
+    results: Sequence[FrameResult]
     settings: DetectSettings
+    taught: Sequence[str] = ()
+    """The names of the pictures that the library was taught from."""
 
     @cached_property
     def rankings(self) -> dict[str, Ranking]:
         """The detections of each label."""
-        return rank(self.outcomes, self.settings.min_score_of)
+        return rank(self.results, self.settings.min_score_of)
 
     @cached_property
     def pooled(self) -> Ranking:
@@ -60,9 +63,10 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """All figures, ready for JSON. Shares run from 0 to 1, and are None where undefined."""
         labels = {label: _figures(one, [one]) for label, one in self.rankings.items()}
-        times = 1000 * np.array([outcome.seconds for outcome in self.outcomes])
+        times = 1000 * np.array([result.seconds for result in self.results])
         return {
-            "frames": len(self.outcomes),
+            "frames": len(self.results),
+            "taught_frames": len(self.taught),
             "min_score": self.settings.min_score,
             "label_min_scores": self.settings.label_min_scores,
             **_figures(self.pooled, list(self.rankings.values())),
@@ -99,22 +103,25 @@ class Evaluation:
             f"{summary['frames']} frames: {summary['median_ms']:.1f} ms median, "
             f"{summary['p95_ms']:.1f} ms at the 95th percentile."
         )
+        if self.taught:
+            lines.append(
+                f"{len(self.taught)} of these frames were taught ({self.taught[0]} is one), so the "
+                "figures are better than new frames would give."
+            )
         return lines
 
     @cached_property
     def misses(self) -> list[Miss]:
-        """Objects that were not reported, largest first."""
-        threshold, frames = self.settings.min_score_of, enumerate(self.outcomes)
-        found = [miss for frame, outcome in frames for miss in misses(frame, outcome, threshold)]
+        """False negatives, largest first."""
+        threshold, frames = self.settings.min_score_of, enumerate(self.results)
+        found = [miss for frame, result in frames for miss in misses(frame, result, threshold)]
         return sorted(found, key=lambda miss: -float(areas(np.array(miss.truth.box))))
 
     @cached_property
     def false_alarms(self) -> list[FalseAlarm]:
-        """Wrong reports, surest first."""
-        threshold, frames = self.settings.min_score_of, enumerate(self.outcomes)
-        found = [
-            one for frame, outcome in frames for one in false_alarms(frame, outcome, threshold)
-        ]
+        """False positives, highest score first."""
+        threshold, frames = self.settings.min_score_of, enumerate(self.results)
+        found = [one for frame, result in frames for one in false_alarms(frame, result, threshold)]
         return sorted(found, key=lambda alarm: -alarm.found.score)
 
     @cached_property
@@ -133,20 +140,23 @@ def evaluate(
     """Run a detector on labelled pictures. Its `labels` setting also limits what is looked for."""
     settings = detector.settings
     lowest = min(LOWEST_SCORE, settings.min_score, *settings.label_min_scores.values())
-    unsure = detector.with_settings(min_score=lowest, label_min_scores={})
-    outcomes = []
+    sensitive = detector.with_settings(min_score=lowest, label_min_scores={})
+    results, taught, known = [], [], TaughtPictures(detector.library.views)
     for index, picture in enumerate(pictures):
         start = time.perf_counter()
-        found = unsure.detect(picture.pixels)
+        found = sensitive.detect(picture.pixels)
         seconds = time.perf_counter() - start
         truth = [
             replace(note, mask=None)
             for note in picture.annotations
             if not settings.labels or note.label in settings.labels
         ]
-        outcomes.append(Outcome(picture.name, truth, found, seconds))
+        results.append(FrameResult(picture.name, truth, found, seconds))
+        if picture in known:
+            taught.append(picture.name)
         progress("evaluating", (index + 1) / len(pictures))
-    evaluation = Evaluation(pictures, outcomes, settings)
+    evaluation = Evaluation(pictures, results, settings, taught)
+    warn(f"{len(taught)} of the {len(pictures)} pictures were taught", taught)
     untaught = [label for label in evaluation.rankings if label not in detector.library.labels]
     warn("labels that the library lacks count as missed", untaught)
     return evaluation

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gabor_ica_detector.evaluation.pairing import FALSE_ALARM, match, overlaps
+from gabor_ica_detector.evaluation.pairing import FALSE_ALARM, match, pairwise_iou
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
@@ -27,7 +27,7 @@ class RunComparer:
     def differences(self, old: Result, new: Result) -> list[str]:
         """Describe each difference that passes a tolerance."""
         boxes = [[one.box for one in result.detections] for result in (old, new)]
-        overlap = overlaps(boxes[0], boxes[1])
+        overlap = pairwise_iou(boxes[0], boxes[1])
         candidates = [
             (-overlap[before, after], before, after)
             for before, after in zip(*(overlap >= _SAME_OBJECT).nonzero(), strict=True)

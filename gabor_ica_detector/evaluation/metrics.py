@@ -14,7 +14,7 @@ from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.types import Array
 
-OVERLAPS = np.linspace(0.5, 0.95, 10).tolist()
+IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10).tolist()
 RECALLS = np.linspace(0, 1, 101)
 MAX_DETECTIONS = 100
 """Of one label in one frame. Any more count for precision and recall, but not for AP."""
@@ -24,8 +24,8 @@ Threshold = Callable[[str], float]
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """What is in one frame, and what was found there, best first."""
+class FrameResult:
+    """The ground truth of one frame, and its detections in order of falling score."""
 
     name: str
     truth: Sequence[Annotation]
@@ -34,8 +34,8 @@ class Outcome:
 
     @cached_property
     def matches(self) -> Array:
-        """The result of `match` at each of OVERLAPS."""
-        return match(self.found, self.truth, OVERLAPS)
+        """The result of `match` at each IoU threshold: (thresholds, detections)."""
+        return match(self.found, self.truth, IOU_THRESHOLDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +44,18 @@ class Ranking:
 
     objects: int
     scores: Array
+    """(detections,), falling."""
     matches: Array
-    """(overlaps, detections)."""
+    """(IoU thresholds, detections): the result of `match`."""
     reported: Array
     """Whether each passes the threshold in use."""
     within_limit: Array
+    """Whether each is among the MAX_DETECTIONS best of its label and frame."""
 
     @cached_property
     def precisions(self) -> Array:
-        """The best precision at each of RECALLS or more: (overlaps, recalls)."""
-        result = np.zeros((len(OVERLAPS), len(RECALLS)))
+        """The interpolated precision-recall curves: (IoU thresholds, RECALLS)."""
+        result = np.zeros((len(IOU_THRESHOLDS), len(RECALLS)))
         for row, matches in zip(result, self.matches, strict=True):
             hits = np.cumsum(matches[(matches != IGNORED) & self.within_limit] >= 0)
             precision = hits / np.arange(1, len(hits) + 1)
@@ -62,7 +64,7 @@ class Ranking:
         return result
 
     def counts(self, chosen: Array) -> tuple[int, int]:
-        """Count the hits and false alarms among some detections, at an overlap of 0.5."""
+        """Count true and false positives at IoU 0.5, among those that a boolean mask chooses."""
         matches = self.matches[0][chosen & (self.matches[0] != IGNORED)]
         return int((matches >= 0).sum()), int((matches < 0).sum())
 
@@ -79,18 +81,18 @@ class Ranking:
         return next((value for value in short if low < value <= high), high)
 
 
-def rank(outcomes: Sequence[Outcome], threshold: Threshold) -> dict[str, Ranking]:
+def rank(results: Sequence[FrameResult], threshold: Threshold) -> dict[str, Ranking]:
     """Rank the detections of each label that is either labelled or found."""
-    objects = Counter(note.label for one in outcomes for note in one.truth if not note.crowd)
+    objects = Counter(note.label for one in results for note in one.truth if not note.crowd)
     rows = defaultdict(list)
-    for outcome in outcomes:
+    for result in results:
         seen: Counter[str] = Counter()
-        for found, matches in zip(outcome.found, outcome.matches.T, strict=True):
+        for found, matches in zip(result.found, result.matches.T, strict=True):
             seen[found.label] += 1
             rows[found.label].append((found.score, seen[found.label] <= MAX_DETECTIONS, *matches))
     rankings = {}
     for label in sorted({*objects, *rows}):
-        table = np.reshape(rows[label], (-1, 2 + len(OVERLAPS))).T
+        table = np.reshape(rows[label], (-1, 2 + len(IOU_THRESHOLDS))).T
         table = table[:, np.argsort(-table[0], kind="stable")]
         reported = table[0] >= threshold(label)
         rankings[label] = Ranking(objects[label], table[0], table[2:], reported, table[1] > 0)
@@ -101,7 +103,7 @@ def pool(rankings: Sequence[Ranking]) -> Ranking:
     """Rank the detections of several labels together."""
     if not rankings:
         nothing = np.zeros(0, bool)
-        return Ranking(0, np.zeros(0), np.zeros((len(OVERLAPS), 0)), nothing, nothing)
+        return Ranking(0, np.zeros(0), np.zeros((len(IOU_THRESHOLDS), 0)), nothing, nothing)
     order = np.argsort(-np.concatenate([one.scores for one in rankings]), kind="stable")
     columns = [
         np.concatenate([getattr(one, name) for one in rankings], axis=-1)[..., order]

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gabor_ica_detector.evaluation.metrics import OVERLAPS, Outcome, Threshold
-from gabor_ica_detector.evaluation.pairing import FALSE_ALARM, overlaps
+from gabor_ica_detector.evaluation.metrics import IOU_THRESHOLDS, FrameResult, Threshold
+from gabor_ica_detector.evaluation.pairing import FALSE_ALARM, pairwise_iou
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
 
 
 class Miss(NamedTuple):
-    """An object that was not reported, and the surest detection there, however unsure."""
+    """A false negative, and the best detection there, even if it is under the threshold."""
 
     frame: int
     truth: Annotation
@@ -20,32 +20,32 @@ class Miss(NamedTuple):
 
 
 class FalseAlarm(NamedTuple):
-    """A wrong report, and the object that it lies on."""
+    """A false positive, and the object that it lies on."""
 
     frame: int
     truth: Annotation | None
     found: Detection
 
 
-def misses(frame: int, outcome: Outcome, threshold: Threshold) -> Iterator[Miss]:
+def misses(frame: int, result: FrameResult, threshold: Threshold) -> Iterator[Miss]:
     """Yield the misses of one frame."""
     hit, spare = set(), []
-    for found, index in zip(outcome.found, outcome.matches[0].tolist(), strict=True):
+    for found, index in zip(result.found, result.matches[0].tolist(), strict=True):
         if index >= 0 and found.score >= threshold(found.label):
             hit.add(index)
-        else:  # Another object's hit explains no miss.
+        else:  # A detection that found another object does not explain a miss.
             spare.append(found)
-    for index, note in enumerate(outcome.truth):
+    for index, note in enumerate(result.truth):
         if index not in hit and not note.crowd:
-            near = overlaps([note.box], [found.box for found in spare])[0] >= OVERLAPS[0]
+            near = pairwise_iou([note.box], [found.box for found in spare])[0] >= IOU_THRESHOLDS[0]
             yield Miss(frame, note, spare[near.argmax()] if near.any() else None)
 
 
-def false_alarms(frame: int, outcome: Outcome, threshold: Threshold) -> Iterator[FalseAlarm]:
+def false_alarms(frame: int, result: FrameResult, threshold: Threshold) -> Iterator[FalseAlarm]:
     """Yield the false alarms of one frame."""
-    boxes = [note.box for note in outcome.truth]
-    for found, index in zip(outcome.found, outcome.matches[0], strict=True):
+    boxes = [note.box for note in result.truth]
+    for found, index in zip(result.found, result.matches[0], strict=True):
         if index == FALSE_ALARM and found.score >= threshold(found.label):
-            overlap = overlaps([found.box], boxes)[0]
-            under = outcome.truth[overlap.argmax()] if (overlap >= OVERLAPS[0]).any() else None
+            overlap = pairwise_iou([found.box], boxes)[0]
+            under = result.truth[overlap.argmax()] if (overlap >= IOU_THRESHOLDS[0]).any() else None
             yield FalseAlarm(frame, under, found)

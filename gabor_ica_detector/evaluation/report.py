@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from gabor_ica_detector.evaluation.accuracy import Evaluation
-from gabor_ica_detector.evaluation.metrics import OVERLAPS, RECALLS, Ranking
+from gabor_ica_detector.evaluation.metrics import IOU_THRESHOLDS, RECALLS, Ranking
 from gabor_ica_detector.evaluation.mistakes import FalseAlarm, Miss
 from gabor_ica_detector.formats import pages
 from gabor_ica_detector.formats.drawing import draw_box
@@ -21,8 +21,10 @@ Mistake = TypeVar("Mistake", Miss, FalseAlarm)
 SHOWN = 24
 """The most misses, and the most false alarms, that the page shows."""
 
-_TILE = 224
-_TRUE, _FOUND = (80, 220, 60), (200, 60, 255)
+_TILE = 224  # pixels
+_CONTEXT = 1.6  # a tile's side, as a multiple of the box that it shows
+_SMALLEST_CROP = 48  # pixels
+_TRUE, _FOUND = (80, 220, 60), (200, 60, 255)  # BGR
 
 
 def report(evaluation: Evaluation, title: str) -> str:
@@ -56,7 +58,7 @@ def _threshold_chart(pooled: Ranking) -> str:
 
 
 def _label_chart(label: str, ranking: Ranking) -> str:
-    loose, tight = ranking.precisions[0], ranking.precisions[OVERLAPS.index(0.75)]
+    loose, tight = ranking.precisions[0], ranking.precisions[IOU_THRESHOLDS.index(0.75)]
     lines = {"precision, IoU 0.5": (RECALLS, loose), "IoU 0.75": (RECALLS, tight)}
     return pages.chart(label, "recall", lines)
 
@@ -84,7 +86,7 @@ def _gallery(
         "The labelled box is green, and the detection is pink."
     )
     return pages.paragraph(legend) + pages.tiles(
-        pages.figure(_tile(evaluation, one), _caption(one), evaluation.outcomes[one.frame].name)
+        pages.figure(_tile(evaluation, one), _caption(one), evaluation.results[one.frame].name)
         for one in shown
     )
 
@@ -100,13 +102,13 @@ def _tile(evaluation: Evaluation, mistake: Miss | FalseAlarm) -> Array:
     """Cut out a square round the mistake, with the objects that are labelled there."""
     x0, y0, x1, y1 = next(one.box for one in (mistake.truth, mistake.found) if one)
     pixels = evaluation.pictures[mistake.frame].pixels
-    side = int(np.clip(1.6 * max(x1 - x0, y1 - y0), 48, max(48, *pixels.shape)))
+    side = max(int(min(_CONTEXT * max(x1 - x0, y1 - y0), max(pixels.shape))), _SMALLEST_CROP)
     left, top = round((x0 + x1 - side) / 2), round((y0 + y1 - side) / 2)
     shift = np.array([[1.0, 0, -left], [0, 1, -top]])
     square = cv2.warpAffine(pixels, shift, (side, side), borderValue=(128, 128, 128))
     method = cv2.INTER_AREA if side > _TILE else cv2.INTER_LINEAR
     tile = cv2.resize(square, (_TILE, _TILE), interpolation=method)
-    truth = [mistake.truth] if mistake.truth else evaluation.outcomes[mistake.frame].truth
+    truth = [mistake.truth] if mistake.truth else evaluation.results[mistake.frame].truth
     boxes = [(note.box, _TRUE) for note in truth]
     for box, colour in boxes + ([(mistake.found.box, _FOUND)] if mistake.found else []):
         x0, y0, x1, y1 = (np.subtract(box, (left, top, left, top)) * _TILE / side).tolist()
