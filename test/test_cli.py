@@ -1,11 +1,14 @@
 """teach, plugins and inspect, and how every command refuses bad input."""
 
+import re
 import shutil
 import subprocess
 import sys
 import time
 from dataclasses import replace
 
+import cv2
+import numpy as np
 import pytest
 from labelled import small_library
 
@@ -166,3 +169,17 @@ def test_two_edits_of_one_library_at_once_both_last(gabor_ica, tmp_path, monkeyp
     done = gabor_ica("teach", "slow", "-o", path, "--add")
     assert done.status == 0 and "changed by another program" in done.err
     assert gid.Library.load(path).labels[2:] == ("quick", "slow")
+
+
+@pytest.mark.parametrize(
+    ("fail", "status", "said"),
+    [
+        (lambda: np.empty(2**60, np.uint8), 2, "^gabor-ica: out of memory.*\n$"),
+        (lambda: cv2.resize(np.zeros((1, 1)), (2**28, 2**28)), 2, "^gabor-ica: out of memory.*\n$"),
+        (lambda: 1 / 0, 3, "Traceback"),
+    ],
+)
+def test_no_failure_passes_for_a_regression(gabor_ica, monkeypatch, fail, status, said):
+    monkeypatch.setattr("gabor_ica_detector.cli.plugins.run", lambda arguments: fail())
+    done = gabor_ica("plugins")
+    assert done.status == status and re.search(said, done.err)

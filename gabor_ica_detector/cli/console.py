@@ -11,7 +11,9 @@ from contextlib import contextmanager
 from gabor_ica_detector.formats.text import printable
 
 ERROR = 2
-"""The exit status for bad input. 1 is left for a check that ran and failed."""
+"""The exit status for bad input, or too little memory or disk. 1 is left for a failed check."""
+CRASH = 3
+"""The exit status for a fault in the program itself."""
 
 _QUIET_SECONDS = 3.0  # a shorter run writes no progress to a log
 

@@ -12,12 +12,13 @@ import os
 import re
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
 from gabor_ica_detector import __version__
-from gabor_ica_detector.cli.console import ERROR, showing_warnings, tell
+from gabor_ica_detector.cli.console import CRASH, ERROR, showing_warnings, tell
 from gabor_ica_detector.model.errors import DetectorError
 from gabor_ica_detector.model.options import unknown
 
@@ -71,8 +72,22 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 141
         tell(f"gabor-ica: {error}")
         return ERROR
+    except Exception as error:  # Python's own status would be 1, which means a regression.
+        if not _is_out_of_memory(error):
+            traceback.print_exc()
+            return CRASH
+        tell(
+            "gabor-ica: out of memory: use smaller or fewer pictures, or fewer --jobs or --threads"
+        )
+        return ERROR
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """OpenCV, the loader and `threading` each say so with an exception of another kind."""
+    said = "Insufficient memory|bad_alloc|failed to map segment|can't start new thread"
+    return isinstance(error, MemoryError) or bool(re.search(said, str(error)))
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:

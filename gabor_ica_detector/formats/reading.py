@@ -28,12 +28,14 @@ def reading(
 ) -> Iterator[None]:
     """Report any failure of a parser in the block as `error`, in one line that names `path`.
 
-    Decoders raise almost any exception on damaged data, so only a lack of memory is passed on.
+    Decoders raise almost any exception on damaged data, so none is left out.
     """
     try:
         yield
-    except (DetectorError, MemoryError):
+    except DetectorError:
         raise
+    except MemoryError as cause:
+        raise error(f"cannot read {path}: out of memory") from cause
     except Exception as cause:
         if isinstance(cause, OSError) and cause.strerror:
             raise error(f"cannot read {path}: {cause.strerror}") from cause
