@@ -10,7 +10,7 @@ from labelled import write_coco
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from gabor_ica_detector import Annotation, Picture
+from gabor_ica_detector import Annotation, Library, Picture
 from gabor_ica_detector.evaluation.leakage import TaughtPictures
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.teaching.views import collect_views
@@ -86,3 +86,32 @@ def test_a_taught_frame_is_known_by_its_pixels_and_not_by_its_name(frames, box):
     assert replace(frame, name="b.png") in taught and Picture("a.png", pixels) in taught
     noise = np.random.default_rng(0).integers(0, 8, pixels.shape, np.uint8)
     assert replace(frame, pixels=pixels ^ noise) not in taught
+
+
+def test_every_command_that_reads_labels_is_told_what_crowds_are(
+    gabor_ica, library_path, frames, tmp_path
+):
+    truth = write_coco(tmp_path, frames[:1])
+    truth.write_text(truth.read_text().replace('"iscrowd": 0', '"iscrowd": 1'))
+    for command in (
+        ["teach", truth, "-o", tmp_path / "new.gica", "--effort", 0.02],
+        ["evaluate", library_path, truth],
+        ["replay", library_path, tmp_path, "--expect", truth],
+    ):
+        assert "3 of 3 objects are flagged iscrowd" in gabor_ica(*command).err
+        done = gabor_ica(*command, "--crowds", "objects")
+        assert done.status == 0 and "iscrowd" not in done.err
+
+
+def test_every_command_that_reads_pictures_is_told_their_depth(
+    gabor_ica, library_path, frames, tmp_path
+):
+    deep = replace(frames[0], pixels=frames[0].pixels.astype(np.uint16))
+    truth, path = write_coco(tmp_path, [deep]), tmp_path / "new.gica"
+    for depth, count in ((0, 3), (16, 0)):  # The high byte is black.
+        done = gabor_ica("detect", library_path, truth, "--bit-depth", depth)
+        assert len(done.lines[0]["detections"]) == count
+        done = gabor_ica("evaluate", library_path, truth, "--json", "--bit-depth", depth)
+        assert json.loads(done.out)["missed"] == 3 - count
+    gabor_ica("teach", truth, "-o", path, "--effort", 0.02, "--bit-depth", 9)
+    assert np.array_equal(Library.load(path).backdrops[0].image, frames[0].pixels // 2)

@@ -51,7 +51,7 @@ def page():
     factories = {plugin.name: plugin.factory for plugin in ours}
     sections = [
         ("Teaching", "For `teach`. They are saved in the library.", {"": TeachSettings}),
-        ("Labelled pictures", "For `teach` and `evaluate`.", {"": SourceSettings}),
+        ("Labelled pictures", "For `teach`, `evaluate` and `replay`.", {"": SourceSettings}),
         (
             "Options of methods and plugins",
             "Items of the teaching setting `options`. A method may set its plugins otherwise.",

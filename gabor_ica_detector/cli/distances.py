@@ -11,7 +11,7 @@ from pathlib import Path
 from gabor_ica_detector.cli.console import tell
 from gabor_ica_detector.cli.options import add_settings, check_outputs, given_settings
 from gabor_ica_detector.model.errors import SettingError
-from gabor_ica_detector.model.settings import SizeSettings
+from gabor_ica_detector.model.settings import SizeSettings, SourceSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, type=Path, metavar="FILE", help="a .png file to write")
     add("--relative", action="store_true", help="divide by how near background comes to each entry")
     add_settings(parser, "settings", SizeSettings, without=["label_sizes"])
+    add_settings(parser, "the picture", SourceSettings, without=["crowds"])
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -31,7 +32,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.output.suffix.lower() != ".png":
         raise SettingError(f"{arguments.output}: the map is written as .png")
     check_outputs([arguments.output], [arguments.library, arguments.picture])
-    library, frame = Library.load(arguments.library), read_image(arguments.picture)
+    frame = read_image(arguments.picture, **given_settings(arguments, SourceSettings))
+    library = Library.load(arguments.library)
     sizes = given_settings(arguments, SizeSettings)
     write_image(
         arguments.output, distance_map(library, frame, arguments.relative, **sizes).picture()

@@ -20,6 +20,7 @@ from gabor_ica_detector.cli.options import (
 )
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.model.options import build
+from gabor_ica_detector.model.settings import SourceSettings
 from gabor_ica_detector.offline.jobs import Jobs
 
 
@@ -39,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     either("--update", action="store_true", help="record this run as GOLDEN")
     either("--live", action="store_true", help="play the bag through the real node, over DDS")
     add_settings(parser, "tolerances", Tolerances)
+    add_settings(parser, "labelled frames", SourceSettings, without=["bit_depth"])
     add_parameters(parser)
 
 
@@ -52,6 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     setup, jobs = given_setup(arguments), build(Jobs, given_settings(arguments, Jobs))
     tolerances = build(Tolerances, given_settings(arguments, Tolerances))
+    crowds = build(SourceSettings, given_settings(arguments, SourceSettings)).crowds
     inputs = find_inputs(arguments.inputs)
     names, several = distinct_names(inputs), len(inputs) > 1
     expects = [expected_path(arguments.expect, name, several) for name in names]
@@ -67,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
     replays = []
     for path, expect, name in zip(inputs, expects, names, strict=True):
         draw = arguments.draw / name if arguments.draw and several else arguments.draw
-        replays.append(Replay(setup, path, expect, tolerances, arguments.update, draw))
+        replays.append(Replay(setup, path, expect, tolerances, arguments.update, draw, crowds))
     verdicts = []
     with progress_bar() as progress, closing(replay_all(replays, jobs, progress)) as coming:
         for verdict in coming:

@@ -78,12 +78,12 @@ def read_run(path: Path) -> list[Result]:
     return results
 
 
-def read_truth(path: Path) -> list[Truth]:
+def read_truth(path: Path, crowds: str = "auto") -> list[Truth]:
     """Read labelled frames. A COCO file needs no pictures."""
     if is_coco(path) and json_kind(document := read_json(path)) is Kind.COCO:
-        records = read_coco(path, document, locate=False)
+        records = read_coco(path, document, locate=False, crowds=crowds)
     else:
-        records = read_pictures(path, masks=False, split="val").records
+        records = read_pictures(path, masks=False, split="val", crowds=crowds).records
     if not records:
         raise InputError(f"{path} has no labelled frames")
     return [

@@ -19,6 +19,7 @@ from gabor_ica_detector.formats.drawing import draw_box
 from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.model.errors import DetectorError, InputError
 from gabor_ica_detector.model.options import build
+from gabor_ica_detector.model.settings import SourceSettings
 from gabor_ica_detector.model.types import Box, Progress, no_progress
 from gabor_ica_detector.offline.inputs import Stills
 from gabor_ica_detector.offline.jobs import Jobs, run_tasks
@@ -51,10 +52,13 @@ def assert_replay(
     """
     __tracebackhide__ = True  # pytest then points at the caller
     limits = {name: settings.pop(name) for name in settings.keys() & vars(Tolerances())}
+    crowds = build(SourceSettings, {"crowds": settings.pop("crowds", "auto")}).crowds
     setup = Setup.build(library, params, settings)
     pictures = Path(draw) if draw else None
     golden = expected.expected_path(str(expect), input_name(Path(bag)), several=False)
-    verdict = Replay(setup, Path(bag), golden, build(Tolerances, limits), update, pictures)()
+    verdict = Replay(
+        setup, Path(bag), golden, build(Tolerances, limits), update, pictures, crowds
+    )()
     if verdict.problems:
         raise InputError("; ".join(verdict.problems))
     if not verdict.passed:
@@ -85,6 +89,7 @@ class Replay:
     tolerances: Tolerances
     update: bool = False
     draw: Path | None = None
+    crowds: str = "auto"
 
     def __call__(self, progress: Progress = no_progress) -> Verdict:
         verdict, start = Verdict(str(self.source)), time.perf_counter()
@@ -143,7 +148,7 @@ class Replay:
         verdict.summary = f"{differing} of {frames} frames differ from {self.expect}"
 
     def _compare_truth(self, run: Run, expect: Path, verdict: Verdict) -> None:
-        truths, stills = expected.read_truth(expect), isinstance(run.input, Stills)
+        truths, stills = expected.read_truth(expect, self.crowds), isinstance(run.input, Stills)
         if not stills:
             truths = expected.of_recording(truths, input_name(self.source), expect)
         names = [truth.name for truth in truths]

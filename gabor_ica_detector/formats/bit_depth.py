@@ -27,8 +27,10 @@ def eight_bits(pixels: Array, bit_depth: int = 0) -> Array:
 
     `bit_depth` is the number of low bits in use, or 0 to estimate it. Higher values are clipped.
     """
-    shift = max((bit_depth or estimate_bit_depth(pixels)) - 8, 0)
-    return np.minimum(pixels >> shift, 255).astype(np.uint8)
+    pixels = np.ascontiguousarray(pixels, np.uint16)  # OpenCV misreads rows of an odd byte count.
+    step = 2 ** max((bit_depth or estimate_bit_depth(pixels)) - 8, 0)
+    # A saturating right shift. The offset turns OpenCV's rounding into truncation.
+    return cv2.convertScaleAbs(pixels, alpha=1 / step, beta=0.5 / step - 0.5)
 
 
 def estimate_bit_depth(pixels: Array) -> int:

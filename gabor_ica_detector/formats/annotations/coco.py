@@ -10,8 +10,8 @@ from typing import Any
 from gabor_ica_detector.formats.annotations import masks
 from gabor_ica_detector.formats.annotations.locating import PictureLocator
 from gabor_ica_detector.formats.annotations.records import (
+    LabelledShape,
     Record,
-    Shape,
     box_round,
     polygon,
     rotated,
@@ -122,7 +122,7 @@ def _listed(table: dict[str, Any], note: dict[str, Any], field: str) -> Any:
     return table[_key(note[field])]
 
 
-def _shape(note: dict[str, Any], category: dict[str, Any], record: Record) -> Shape:
+def _shape(note: dict[str, Any], category: dict[str, Any], record: Record) -> LabelledShape:
     segmentation: Any = note.get("segmentation") or []
     runs = _runs(segmentation, record) if isinstance(segmentation, dict) else None
     polygons = _polygons(segmentation) if runs is None else []
@@ -137,7 +137,7 @@ def _shape(note: dict[str, Any], category: dict[str, Any], record: Record) -> Sh
         raise KeyError("bbox")
     crowd = bool(float(note.get("iscrowd") or 0))
     anchor = _anchor(note.get("keypoints") or [], category.get("keypoints") or [])
-    shape = Shape(label_text(category["name"]), box, tuple(polygons), runs, anchor, crowd)
+    shape = LabelledShape(label_text(category["name"]), box, tuple(polygons), runs, anchor, crowd)
     # CVAT writes a rotated box as it was before the turn. An outline is already in place.
     [degrees] = numbers([_attributes(note).get("rotation") or 0]) if not segmentation else [0]
     return rotated(shape, degrees) if degrees else shape

@@ -15,8 +15,8 @@ import numpy as np
 from gabor_ica_detector.formats.annotations.locating import PictureLocator
 from gabor_ica_detector.formats.annotations.masks import encode_runs
 from gabor_ica_detector.formats.annotations.records import (
+    LabelledShape,
     Record,
-    Shape,
     box_round,
     stated_size,
     warn_ignored,
@@ -68,7 +68,7 @@ def _kind(mark: dict[str, Any]) -> str:
     return str(mark.get("shape_type") or "polygon")
 
 
-def _shapes(marks: _Marks, record: Record) -> list[Shape]:
+def _shapes(marks: _Marks, record: Record) -> list[LabelledShape]:
     objects: dict[tuple[str, Any, int], _Marks] = {}
     for position, mark in enumerate(marks):
         if _kind(mark) != "point":
@@ -86,8 +86,8 @@ def _shapes(marks: _Marks, record: Record) -> list[Shape]:
     return shapes
 
 
-def _shape(label: str, parts: _Marks, record: Record) -> Shape:
-    shape = Shape(label, (0, 0, 0, 0), crowd=label == _IGNORED_LABEL)
+def _shape(label: str, parts: _Marks, record: Record) -> LabelledShape:
+    shape = LabelledShape(label, (0, 0, 0, 0), crowd=label == _IGNORED_LABEL)
     if _kind(parts[0]) == "mask":
         return _painted(shape, parts[0], record)
     if _kind(parts[0]) == "rectangle":
@@ -116,7 +116,7 @@ def _outline(mark: dict[str, Any]) -> Array:
     return points
 
 
-def _painted(shape: Shape, mark: dict[str, Any], record: Record) -> Shape:
+def _painted(shape: LabelledShape, mark: dict[str, Any], record: Record) -> LabelledShape:
     """A mask shape is a PNG that starts at the shape's first point."""
     patch = read_image(record.file, content=base64.b64decode(mark["mask"]))[..., 0]
     x, y = map(int, numbers(mark["points"][0], 2))
@@ -132,7 +132,9 @@ def _painted(shape: Shape, mark: dict[str, Any], record: Record) -> Shape:
     return dataclasses.replace(shape, box=box, runs=encode_runs(mask))
 
 
-def _owner(point: Point, group: Any, shapes: list[Shape], groups: list[Any], file: Path) -> int:
+def _owner(
+    point: Point, group: Any, shapes: list[LabelledShape], groups: list[Any], file: Path
+) -> int:
     """Find the object of an anchor: the one in its group, or else the one whose box it is in."""
     x, y = point
     owners = [index for index, other in enumerate(groups) if group is not None and other == group]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.formats.annotations.records import Shape
+from gabor_ica_detector.formats.annotations.records import LabelledShape
 from gabor_ica_detector.model.types import Array, Box
 
 
-def draw_mask(shape: Shape, height: int, width: int) -> Array | None:
-    """Return a uint8 mask, 255 on the object, or None for a plain box or an empty outline."""
+def draw_mask(shape: LabelledShape, height: int, width: int) -> Array | None:
+    """Return a uint8 (height, width) mask, 255 on the object; None for a box or no pixels."""
     if shape.runs is not None:
         values = (np.arange(len(shape.runs)) % 2 * 255).astype(np.uint8)
         mask = np.ascontiguousarray(np.repeat(values, shape.runs).reshape(width, height).T)
@@ -21,7 +21,11 @@ def draw_mask(shape: Shape, height: int, width: int) -> Array | None:
 
 
 def decode_runs(counts: str | list[int]) -> Array:
-    """Read run lengths: a list, or COCO's text of five bits a character."""
+    """Read COCO's run-length encoding (RLE), as a list or as compressed text.
+
+    A character holds five bits of a number, lowest first, and a sixth that says that more follow.
+    From the fourth on, a number is the difference from the run two before.
+    """
     if not isinstance(counts, str):
         return np.array(counts, np.int64).reshape(-1)
     runs: list[int] = []
@@ -39,7 +43,7 @@ def decode_runs(counts: str | list[int]) -> Array:
 
 
 def encode_runs(mask: Array) -> Array:
-    """Return the run lengths of a mask."""
+    """Return the run lengths of a (height, width) mask: down its columns, background first."""
     values = np.concatenate([[False], mask.T.ravel() > 0])
     return np.diff(np.flatnonzero(values[1:] != values[:-1]), prepend=0, append=mask.size)
 
@@ -58,6 +62,7 @@ def runs_bounds(runs: Array, height: int) -> Box:
 def _fill(mask: Array, polygon: Array) -> bool:
     """Set the pixels whose centres are inside, and tell whether there were any.
 
+    This is an even-odd scanline fill of a polygon, (points, 2), in pixels.
     `cv2.fillPoly` also sets those that the edge touches, which grows and shifts an outline.
     """
     height, width = mask.shape

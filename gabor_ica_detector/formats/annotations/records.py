@@ -20,7 +20,7 @@ from gabor_ica_detector.model.types import Array, Box, Point
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class LabelledShape:
     """One marked object, in pixels."""
 
     label: str
@@ -43,7 +43,7 @@ class Record:
     path: Path
     file: Path
     """The annotation file, to be named in messages."""
-    shapes: list[Shape] = field(default_factory=list)
+    shapes: list[LabelledShape] = field(default_factory=list)
     size: tuple[int, int] | None = None
     """The width and height that the labelling tool saw, if it says."""
     id: int | str | None = None
@@ -71,7 +71,7 @@ def box_round(polygons: Sequence[Array]) -> Box:
     return x0, y0, x1, y1
 
 
-def rotated(shape: Shape, degrees: float) -> Shape:
+def rotated(shape: LabelledShape, degrees: float) -> LabelledShape:
     """Turn a shape's box about its centre, clockwise on the screen."""
     x0, y0, x1, y1 = shape.box
     centre = complex(x0 + x1, y0 + y1) / 2

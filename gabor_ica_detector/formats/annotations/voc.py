@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 from gabor_ica_detector.formats.annotations.locating import PictureLocator
 from gabor_ica_detector.formats.annotations.records import (
+    LabelledShape,
     Record,
-    Shape,
     polygon,
     rotated,
     stated_size,
@@ -43,7 +43,7 @@ def read_voc(files: Sequence[Path]) -> list[Record]:
     return records
 
 
-def _counted_from_one(shape: Shape) -> Shape:
+def _counted_from_one(shape: LabelledShape) -> LabelledShape:
     x0, y0, x1, y1 = shape.box
     return shape if shape.loose else dataclasses.replace(shape, box=(x0 - 1, y0 - 1, x1, y1))
 
@@ -61,20 +61,20 @@ def _record(file: Path, locator: PictureLocator) -> Record:
         )
 
 
-def _shape(element: ElementTree.Element) -> Shape:
+def _shape(element: ElementTree.Element) -> LabelledShape:
     label = label_text(_text(element, "name"))
     difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
     if element.find("robndbox") is not None:  # roLabelImg's, with its angle in radians
         x, y, width, height, angle = _numbers(element, "robndbox", "cx", "cy", "w", "h", "angle")
         box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
-        return rotated(Shape(label, box, crowd=difficult), math.degrees(angle))
+        return rotated(LabelledShape(label, box, crowd=difficult), math.degrees(angle))
     x0, y0, x1, y1 = _numbers(element, "bndbox", "xmin", "ymin", "xmax", "ymax")
     box = min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
     if outline := [coordinate.text for coordinate in element.findall("polygon/*")]:
-        return Shape(label, box, (polygon(outline),), crowd=difficult)
+        return LabelledShape(label, box, (polygon(outline),), crowd=difficult)
     # CVAT's attribute
     [degrees] = numbers([element.findtext("attributes/attribute[name='rotation']/value") or 0])
-    shape = Shape(label, box, crowd=difficult)
+    shape = LabelledShape(label, box, crowd=difficult)
     return rotated(shape, degrees) if degrees else shape
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gabor_ica_detector.formats.annotations.locating import PictureLocator, fold
-from gabor_ica_detector.formats.annotations.records import Record, Shape, box_round, polygon
+from gabor_ica_detector.formats.annotations.records import LabelledShape, Record, box_round, polygon
 from gabor_ica_detector.formats.annotations.splits import NAMES, choose_split, select
 from gabor_ica_detector.formats.images import is_image
 from gabor_ica_detector.formats.reading import (
@@ -190,7 +190,7 @@ def _pictures(place: Path, classes: Classes) -> list[Path]:
     return [locator.find(line, place, folders) for line in lines if line.strip()]
 
 
-def _shapes(file: Path, size: tuple[int, int], classes: Classes) -> list[Shape]:
+def _shapes(file: Path, size: tuple[int, int], classes: Classes) -> list[LabelledShape]:
     shapes = []
     for number, line in enumerate(read_text(file).splitlines(), 1):
         if line.strip() and not line.lstrip().startswith("#"):
@@ -199,7 +199,7 @@ def _shapes(file: Path, size: tuple[int, int], classes: Classes) -> list[Shape]:
     return shapes
 
 
-def _shape(row: list[float], size: tuple[int, int], classes: Classes) -> Shape:
+def _shape(row: list[float], size: tuple[int, int], classes: Classes) -> LabelledShape:
     index, *values = row
     if index not in classes.names:
         raise ValueError(f"{classes.file.name} has no class {index:g}")
@@ -215,10 +215,12 @@ def _shape(row: list[float], size: tuple[int, int], classes: Classes) -> Shape:
         raise ValueError("its coordinates must be shares of the picture's size, from 0 to 1")
     if len(values) > 5:
         outline = polygon(values) * size
-        return Shape(label, box_round([outline]), (outline,), loose=_is_rectangle(outline))
+        return LabelledShape(label, box_round([outline]), (outline,), loose=_is_rectangle(outline))
     # A fifth value is the score of a predicted box.
     x, y, across, down = np.multiply(values[:4], size * 2).tolist()
-    return Shape(label, (x - across / 2, y - down / 2, x + across / 2, y + down / 2), anchor=anchor)
+    return LabelledShape(
+        label, (x - across / 2, y - down / 2, x + across / 2, y + down / 2), anchor=anchor
+    )
 
 
 def _is_rectangle(outline: Array) -> bool:
