@@ -21,8 +21,11 @@ CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 """The suffixes that can be written."""
 
 _SUFFIXES = {*CODECS, ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv", ".ogv"}
-_USUAL_RATE = 30.0
-_RATE_FRAMES = 9
+_USUAL_RATE = 30.0  # frames a second, where a file or the stamps do not tell
+_RATE_LIMITS = 0.1, 240  # frames a second that are written
+_RATE_FRAMES = 9  # whose median interval sets the rate
+# A phone's edit hides frames that the file still counts: up to a second of them.
+_MOST_HIDDEN_FRAMES, _MOST_HIDDEN_SHARE = 60, 0.1
 
 
 def is_video(path: Path) -> bool:
@@ -41,7 +44,7 @@ class Video:
             """The frames that the file claims to have, which some formats only estimate."""
 
     def __iter__(self) -> Iterator[tuple[int, Array]]:
-        """Yield each frame's time in nanoseconds, and its BGR pixels."""
+        """Yield each frame's time in nanoseconds, and its BGR uint8 pixels, (height, width, 3)."""
         with self._opened() as capture:
             period, last = round(1e9 / (capture.get(cv2.CAP_PROP_FPS) or _USUAL_RATE)), None
             while (frame := capture.read())[0]:
@@ -51,9 +54,10 @@ class Video:
                 yield last, frame[1]
 
     def is_cut(self, frames: int) -> bool:
-        """Tell whether too few frames were read. A phone's edit may hide up to a second of them."""
+        """Tell whether too few frames were read."""
         counted = self.path.suffix.lower() in (".mp4", ".mov", ".m4v", ".avi")
-        return not frames or (counted and frames < self.count - min(self.count // 10, 60))
+        hidden = min(int(_MOST_HIDDEN_SHARE * self.count), _MOST_HIDDEN_FRAMES)
+        return not frames or (counted and frames < self.count - hidden)
 
     @contextmanager
     def _opened(self) -> Iterator[cv2.VideoCapture]:
@@ -113,7 +117,7 @@ class _Encoder:
         height, width = frames[0].shape[:2]
         self._size = width + width % 2, height + height % 2  # The codecs need even sides.
         period = np.median(np.diff(stamps)) if len(stamps) > 1 else 0
-        rate = float(np.clip(round(1e9 / period, 2), 0.1, 240)) if period > 0 else _USUAL_RATE
+        rate = float(np.clip(round(1e9 / period, 2), *_RATE_LIMITS)) if period > 0 else _USUAL_RATE
         codec = cv2.VideoWriter.fourcc(*CODECS[self._path.suffix.lower()])
         with quiet_opencv():
             if not self._writer.open(str(self._scratch), cv2.CAP_FFMPEG, codec, rate, self._size):
