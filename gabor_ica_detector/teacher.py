@@ -17,6 +17,7 @@ from gabor_ica_detector.formats.sources import read_pictures
 from gabor_ica_detector.kernels.thread_limits import single_threaded
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods import Recipe, load_finder, recipe_for
+from gabor_ica_detector.methods.pilot import fit_pilot
 from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.library import nest
@@ -25,8 +26,9 @@ from gabor_ica_detector.model.picture import Picture
 from gabor_ica_detector.model.settings import TEACHING_THREADS, SourceSettings, TeachSettings
 from gabor_ica_detector.model.types import Progress, no_progress
 from gabor_ica_detector.model.view import Backdrop, View
-from gabor_ica_detector.teaching.review import Review, view_notes
+from gabor_ica_detector.teaching.review import Review, face_notes, view_notes
 from gabor_ica_detector.teaching.scenes import Composer
+from gabor_ica_detector.teaching.unmarked import without_copies
 from gabor_ica_detector.teaching.views import (
     MOST_LABELS,
     Backdrops,
@@ -71,7 +73,12 @@ def teach(
         library = Library(recipe.settings, views, backdrops, {}, recipe.packages, (), revision)
         for label in set(library.settings.label_sizes).difference(library.labels):
             raise SettingError(unknown("label", label, library.labels))
-        report("composing scenes", 0.04)
+        notes = view_notes(views)
+        if backdrops:
+            report("looking for unmarked copies", 0.02)
+            cleaned, found = without_copies(library, fit_pilot(library, workers).find, workers)
+            library, notes = replace(library, backdrops=cleaned), notes + found
+        report("composing scenes", 0.06)
         base = base if base and base.fitted else None  # An unfitted one only gives its views.
         previous = base if base and _same_model(base.settings, library.settings) else None
         composer = Composer(library, workers, EDIT_VARIETY if previous else 1.0)
@@ -80,11 +87,11 @@ def teach(
         report("reviewing", 0.97)
         review = Review(library, composer, workers)
         results = review.run(library.labels, load_finder(library).find)
-        notes = view_notes(library.views) + review.advice(results)
+        notes += face_notes(library) + review.advice(results)
         if base is not None:
             notes += review.changes(review.run(base.labels, load_finder(base).find), results)
     report("done", 1.0)
-    return replace(library, notes=tuple(notes))
+    return replace(library, backdrops=backdrops, notes=tuple(notes))
 
 
 def _settings(base: Library | None, removed: set[str], given: dict[str, Any]) -> TeachSettings:

@@ -13,8 +13,13 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def listing(names: Sequence[object]) -> str:
+    """Name the first few, and count the rest."""
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(map(str, names[:_MOST_NAMED])) + more
+
+
 def warn(problem: str, names: Sequence[object]) -> None:
     """Tell the user once about all the files or labels that share a problem, if there are any."""
     if names:
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        logger.warning("%s: %s%s", problem, ", ".join(map(str, names[:_MOST_NAMED])), more)
+        logger.warning("%s: %s", problem, listing(names))

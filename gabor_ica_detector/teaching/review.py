@@ -12,6 +12,7 @@ import numpy as np
 
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
 from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.faces import faces_of
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.settings import SMALLEST_SIZE, DetectSettings
@@ -27,6 +28,8 @@ CONFUSED = 0.2  # the share of a label's copies that another label may take
 WEAK = 0.2  # the share of a label's copies that must be found
 FAINT = 0.05  # a score; two labels of one look share theirs
 ENOUGH = 8  # copies to judge a label by
+
+Find = Callable[[Array, Search, Workers], list[Detection]]
 
 
 @dataclass
@@ -51,9 +54,7 @@ class Review:
         self._sized = library.settings.label_sizes
         self._composer = composer
 
-    def run(
-        self, labels: tuple[str, ...], find: Callable[[Array, Search, Workers], list[Detection]]
-    ) -> Results:
+    def run(self, labels: tuple[str, ...], find: Find) -> Results:
         """Try the finder of a library with these labels."""
         results, count = Results(), SCENES + SCENES_PER_LABEL * len(self._labels)
 
@@ -106,6 +107,20 @@ class Review:
             for label in self._labels
             if before.copies[label]
         ]
+
+
+def face_notes(library: LibraryContents) -> list[str]:
+    """Name the faces that lack an anchor, of the labels that have one."""
+    anchored, notes = {view.label for view in library.views if view.anchor is not None}, []
+    faces = [face.reference for face in faces_of(library) if not face.marked]
+    for label in filter(anchored.__contains__, library.labels):
+        if names := [view.name for view in faces if view.label == label]:
+            notes.append(
+                f"{label!r} has no anchor on the face{'s' * (len(names) > 1)} of "
+                f"{', '.join(names)}, where the object's middle stands in for it: mark the anchor "
+                "there too, or add views that lead there from one that has it"
+            )
+    return notes
 
 
 def view_notes(views: Iterable[View]) -> list[str]:

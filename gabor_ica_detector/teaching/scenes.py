@@ -18,7 +18,14 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import Backdrop, View, view_scarcity
 from gabor_ica_detector.teaching import lighting, viewpoints
 from gabor_ica_detector.teaching.clutter import ClutterStock
-from gabor_ica_detector.teaching.sprites import NOBODY, Canvas, Sprite, Texture, hull_of
+from gabor_ica_detector.teaching.sprites import (
+    NOBODY,
+    Canvas,
+    Sprite,
+    Texture,
+    hull_in_backdrop,
+    hull_of,
+)
 
 IGNORED = -1  # the label of what is neither an example nor background
 LEAST_VISIBLE = 0.55  # an object of which less shows is IGNORED
@@ -225,11 +232,7 @@ class Composer:
     def _marks(self, backdrop: Backdrop) -> list[tuple[int, int, Array]]:
         """The label, view and hull of each object in a backdrop, largest first."""
         marks = [
-            (
-                self._label_of[index],
-                index,
-                (self._hulls[index] / view.scale + view.origin) * backdrop.scale,
-            )
+            (self._label_of[index], index, hull_in_backdrop(view, backdrop))
             for index, view in enumerate(self._library.views)
             if view.backdrop == backdrop.name
         ]

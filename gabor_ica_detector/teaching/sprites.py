@@ -11,7 +11,7 @@ from gabor_ica_detector.geometry.ellipses import ellipse_of
 from gabor_ica_detector.geometry.transforms import project, similarity
 from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.model.view import View
+from gabor_ica_detector.model.view import Backdrop, View
 
 NOBODY = -1
 SHADOW = 6  # pixels kept round a pasted sprite
@@ -37,6 +37,11 @@ def hull_of(view: View) -> Array:
         touches.append(nearest)
     hull = cv2.convexHull(np.concatenate([points, *touches]).astype(np.float32))
     return hull.reshape(-1, 2).astype(float)
+
+
+def hull_in_backdrop(view: View, backdrop: Backdrop) -> Array:
+    """A view's hull, in the pixels of the backdrop that it was cut from."""
+    return np.asarray((hull_of(view) / view.scale + view.origin) * backdrop.scale)
 
 
 # OpenCV counts from the pixel's centre, and we from its corner.
