@@ -1,4 +1,4 @@
-"""Show what a library has learned: views and cut-outs, sample points, filters and components."""
+"""Show what a library has learned: views, faces, sample points, filters and components."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from gabor_ica_detector.evaluation.inspecting import facts, label_table, view_sheets
+    from gabor_ica_detector.evaluation.inspecting import face_table, facts, label_table, view_sheets
     from gabor_ica_detector.formats import pages
     from gabor_ica_detector.formats.atomic import write_file
     from gabor_ica_detector.formats.images import write_image
@@ -28,9 +28,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     check_outputs([arguments.html], [arguments.library])
     library = Library.load(arguments.library)
-    rows, lines = label_table(library), facts(library)
-    print_table(rows)
-    print("", *map(printable, lines), sep="\n", flush=True)
+    tables, lines = [*filter(None, (label_table(library), face_table(library)))], facts(library)
+    for rows in tables:
+        print_table(rows)
+        print()
+    print(*map(printable, lines), sep="\n", flush=True)
     if not (arguments.html or arguments.draw):
         tell("add --html FILE or --draw DIR to see the views and what was learned from them")
         return
@@ -39,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     learned = describe_library(library)
     sheets = ((f"views of {label}", sheet) for label, sheet in view_sheets(library))
-    sections = [pages.table(rows), *map(pages.paragraph, lines)]
+    sections = [*map(pages.table, tables), *map(pages.paragraph, lines)]
     with progress_bar() as progress:
         for number, (title, picture) in enumerate(itertools.chain(learned.items(), sheets), 1):
             if arguments.html:

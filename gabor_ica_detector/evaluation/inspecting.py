@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
 from gabor_ica_detector.formats.drawing import draw_anchor, draw_box, draw_caption
+from gabor_ica_detector.formats.text import listing
+from gabor_ica_detector.model.faces import faces_of
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.settings import TeachSettings
-from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.model.types import Array, Point
 from gabor_ica_detector.model.view import View
 
 MAX_SHOWN = 60
@@ -28,6 +31,17 @@ def label_table(library: LibraryContents) -> list[list[str]]:
         sizes = [view.size for view in views]
         rows.append([label, *map(str, counts), f"{min(sizes):.0f} to {max(sizes):.0f}"])
     return rows
+
+
+def face_table(library: LibraryContents) -> list[list[str]]:
+    """Return a heading, and a row for each face; nothing if the method registers no views."""
+    anchored = {view.label for view in library.views if view.anchor is not None}
+    rows = []
+    for face in faces_of(library):
+        label, names = face.reference.label, [view.name for view in face.anchors]
+        anchor = "marked" if face.marked else "missing" if label in anchored else "default"
+        rows.append([label, names[0], str(len(names)), anchor, listing(names[1:])])
+    return rows and [["label", "face", "views", "anchor", "registered to it"], *rows]
 
 
 def facts(library: LibraryContents) -> list[str]:
@@ -49,10 +63,18 @@ def facts(library: LibraryContents) -> list[str]:
 
 
 def view_sheets(library: LibraryContents) -> Iterator[tuple[str, Array]]:
-    """Yield a picture for each label: each view with its box and anchor, beside its cut-out."""
+    """Yield a picture for each label: each view with its marks, beside its cut-out.
+
+    A cut-out has the anchor that detections get from it, and its caption its face's number.
+    """
+    placed: dict[View, tuple[int, Point]] = {}
+    numbers = Counter[str]()
+    for face in faces_of(library):
+        numbers[face.reference.label] += 1
+        placed |= {view: (numbers[view.label], point) for view, point in face.anchors.items()}
     for label, views in _by_label(library).items():
         chosen = np.linspace(0, len(views) - 1, min(len(views), MAX_SHOWN)).round().astype(int)
-        yield label, _sheet([_pair(views[index]) for index in chosen])
+        yield label, _sheet([_pair(views[index], placed.get(views[index])) for index in chosen])
 
 
 def _by_label(library: LibraryContents) -> dict[str, list[View]]:
@@ -62,7 +84,7 @@ def _by_label(library: LibraryContents) -> dict[str, list[View]]:
     return views
 
 
-def _pair(view: View) -> Array:
+def _pair(view: View, placed: tuple[int, Point] | None) -> Array:
     scale = (_TILE - 4) / max(view.mask.shape)
     width, height = (max(1, round(scale * side)) for side in view.mask.shape[::-1])
     image, mask = (
@@ -77,7 +99,12 @@ def _pair(view: View) -> Array:
         draw_anchor(image, (scale * view.anchor[0], scale * view.anchor[1]), _MARK)
     pair = np.full((_CAPTION + _TILE, 2 * _TILE + 8, 3), _PAPER, np.uint8)
     pair[_CAPTION : _CAPTION + height, 4 : 4 + 2 * width] = np.hstack([image, cut_out])
-    draw_caption(pair, view.name[-30:], (2, 0), _PAPER)
+    caption = view.name[-30:]
+    if placed:
+        face, (x, y) = placed
+        draw_anchor(pair, (4 + width + scale * x, _CAPTION + scale * y), _MARK)
+        caption = f"{view.name[-21:]}, face {face}"
+    draw_caption(pair, caption, (2, 0), _PAPER)
     return pair
 
 

@@ -15,6 +15,7 @@ from gabor_ica_detector.model.view import View
 WORKING_SIZE = 72  # GrabCut's time grows with the pixels
 PLAIN_SIZE = 512
 PLAIN_RIM = 0.7  # the share of a picture's rim that a plain backdrop fills
+LEAST_SOLID = 0.15  # the share of a cut-out that differs from the backdrop, if holes are the rest
 BINS = (8, 20, 20)  # of lightness and the two colour axes
 
 
@@ -44,6 +45,14 @@ def cut_from_plain_backdrop(image: Array) -> Array | None:
         return None
     mask = 255 - _main_parts(255 - mask, 0.002 * mask.mean() / max(1, 255 - mask.mean()))
     return _enlarged(mask, image)
+
+
+def without_holes(view: View) -> Array:
+    """A view's mask, less the plain backdrop that shows through it if it was cut from a box."""
+    solid = None if view.traced else cut_from_plain_backdrop(view.image)
+    if solid is None or cv2.mean(solid, view.mask)[0] < 255 * LEAST_SOLID:
+        return view.mask
+    return np.asarray(solid & view.mask)
 
 
 def cut_from_boxes(views: list[View], workers: Workers) -> list[Array]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from gabor_ica_detector.learning.perceptron import Perceptron
 from gabor_ica_detector.methods.cascade import visualisation
 from gabor_ica_detector.methods.cascade.crops import AugmentationLimits
 from gabor_ica_detector.methods.cascade.features import Cells
@@ -60,8 +61,8 @@ class Cascade(CascadeOptions):
         pictures = {"sample points": visualisation.sample_points(networks.points)}
         if plugins.transform.bank is not None:
             pictures["filters"] = visualisation.filters(plugins.transform.bank.filters)
-        if networks.compressor.affine is not None:
-            pictures["components"] = visualisation.components(networks.compressor.affine.weights)
+        if isinstance(networks.local, Perceptron):
+            pictures["components"] = visualisation.components(networks.local.parameters[0])
         return pictures
 
 

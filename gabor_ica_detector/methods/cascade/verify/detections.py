@@ -12,6 +12,8 @@ from gabor_ica_detector.model.detection import Detection, OrientedBox
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
 
+SQUARE = 1.04  # the greatest ratio of the sides of a box that counts as square
+
 
 class DetectionBuilder:
     """Makes detections of match results."""
@@ -29,18 +31,15 @@ class DetectionBuilder:
         """Describe these rows of the results."""
         chosen, poses, measures = (part[rows] for part in results.matches)
         templates, registration = self._gallery.templates, self._gallery.registration
-        references, from_reference, symmetry, marked = (part[chosen] for part in registration)
-        whole = poses @ from_reference
-        clockwise, period = np.angle(rotation_and_scale(whole)), 2 * np.pi / symmetry
+        references, marked = registration.reference[chosen], registration.anchor[chosen]
+        whole = poses @ registration.from_reference[chosen]
+        clockwise = np.angle(rotation_and_scale(whole))
+        period = 2 * np.pi / registration.symmetry[chosen]
         spare = np.round(clockwise / period) * period  # a turn that leaves the part unchanged
         clockwise -= spare
 
         marked = (marked[:, 0] + 1j * marked[:, 1]) * np.exp(-1j * spare)
-        anchors = np.where(
-            np.isnan(marked)[:, None],
-            transform_points(templates.centroid[chosen, None], poses)[:, 0],
-            transform_points(np.array([marked.real, marked.imag]).T[:, None], whole)[:, 0],
-        )
+        anchors = transform_points(np.array([marked.real, marked.imag]).T[:, None], whole)[:, 0]
         hulls = transform_points(templates.hull[chosen], poses)
         turned = _oriented_boxes(hulls, clockwise + self._long_sides[chosen]).tolist()
         outlines = transform_points(templates.outline[chosen], poses).round(2)  # short in JSON
@@ -64,10 +63,17 @@ class DetectionBuilder:
 
 
 def _oriented_boxes(hulls: Array, clockwise: Array) -> Array:
-    """The fields of the `OrientedBox` that holds each hull and lies at the given angle."""
+    """The fields of the `OrientedBox` that holds each hull and lies along an angle, or across it.
+
+    The width is the long side. A nearly square box is made square, since it would otherwise turn
+    back and forth by a quarter from frame to frame.
+    """
     direction = np.exp(1j * clockwise)
     level = (hulls[..., 0] + 1j * hulls[..., 1]) / direction[:, None]
     low = level.real.min(axis=1) + 1j * level.imag.min(axis=1)
     high = level.real.max(axis=1) + 1j * level.imag.max(axis=1)
     centres, sides = (low + high) / 2 * direction, high - low
-    return np.array([centres.real, centres.imag, sides.real, sides.imag, -np.angle(direction)]).T
+    across = sides.imag > SQUARE * sides.real
+    direction[across] *= np.where(direction[across].imag > 0, -1j, 1j)
+    widths, heights = np.maximum(sides.real, sides.imag), np.where(across, sides.real, sides.imag)
+    return np.array([centres.real, centres.imag, widths, heights, -np.angle(direction)]).T

@@ -23,6 +23,7 @@ PAD = 12
 class PaddedView:
     """A view padded by PAD. Its unit coordinates have the centre at 0 and a radius of 1."""
 
+    image: Array
     pyramid: Pyramid
     mask: Array
     depth: Array
@@ -39,7 +40,7 @@ class PaddedView:
             rim = cv2.subtract(mask, cv2.erode(mask, np.ones((5, 5))))
             image[mask == 0] = 235 if np.mean(cv2.mean(image, rim)[:3]) < 128 else 20
         depth = cv2.distanceTransform(mask, cv2.DIST_L2, 3)
-        return cls(build_pyramid(image), mask, depth, hull, ellipse_of(hull))
+        return cls(image, build_pyramid(image), mask, depth, hull, ellipse_of(hull))
 
     @property
     def radius(self) -> float:

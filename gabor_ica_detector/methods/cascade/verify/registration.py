@@ -7,19 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.transforms import similarity
+from gabor_ica_detector.geometry.transforms import similarity, transform_points
 from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.methods.cascade.verify import evidence, icp
+from gabor_ica_detector.methods.cascade.verify.anchors import place_anchors
 from gabor_ica_detector.methods.cascade.verify.matcher import Matcher
 from gabor_ica_detector.methods.cascade.verify.padded_view import PAD, PaddedView
+from gabor_ica_detector.methods.cascade.verify.pose_graph import find_links, join_faces, merge
 from gabor_ica_detector.methods.cascade.verify.templates import Template
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 
-SAME_FACE, SAME_INSIDE, SAME_HUE = 0.66, 0.55, 0.55  # the least measures of two views of one face
+SAME_FIT, SAME_INSIDE, SAME_HUE = 0.66, 0.55, 0.55  # the least measures of two views of one look
 SAME_LINES, SAME_PRINT = 0.2, 0.43  # those of a printed face
 PRINTED = 0.115  # the mean change in lightness between paired colour points, as a share of it
-SAME_LOOK = 0.86  # of a view's agreement with itself, for a turn that leaves it unchanged
+UNCHANGED = 0.86  # of a view's agreement with itself, for a turn that leaves it unchanged
 ORDERS = range(12, 1, -1)
 ROUND = 3600  # the order of a round part
 
@@ -31,49 +33,54 @@ class Registration(NamedTuple):
     from_reference: Array
     """The 3x3 map from the reference's unit coordinates to the template's."""
     symmetry: Array
-    """How many times the reference looks the same in a full turn."""
+    """How many times the face looks the same in a full turn."""
     anchor: Array
-    """In the reference's unit coordinates; NaN where no view of the face has one."""
+    """In the reference's unit coordinates."""
+    view_anchor: Array
+    """The same point, in the pixels of the template's view."""
+    new_look: Array
+    """Whether no earlier view aligns closely with it."""
 
 
 def register(
     views: list[View], padded_views: list[PaddedView], templates: Template
 ) -> Registration:
-    """Register the views of one label, whose templates are stacked in the same order."""
-    count = len(views)
-    references, maps = np.arange(count), np.tile(np.eye(3), (count, 1, 1))
+    """Register the views of one label, whose templates are stacked in the same order.
+
+    Views that align closely share a look, as all those of one side of a flat part do. A face is
+    the looks that a chain of neighbouring views connects.
+    """
+    looks, maps = _looks(padded_views, templates)
+    new_look = looks == np.arange(len(views))
+    orders = np.ones(len(views), int)
+    for index in np.flatnonzero(new_look).tolist():
+        orders[looks == index] = _symmetry(templates, index, padded_views[index])
+    links = find_links(padded_views, templates, looks)
+    references, maps, links = join_faces(links, looks, maps, orders)
+    anchors = place_anchors(views, padded_views, references, maps, orders, links)
+    to_pixels = np.array([padded.pose for padded in padded_views]) @ maps
+    in_views = transform_points(anchors[:, None], to_pixels[:, :2])[:, 0] - PAD
+    return Registration(references, maps, orders, anchors, in_views, new_look)
+
+
+def _looks(padded_views: list[PaddedView], templates: Template) -> tuple[Array, Array]:
+    """Each view's first view of the same look, and the map from that one's unit coordinates."""
+    count = len(padded_views)
+    looks, maps = np.arange(count), np.tile(np.eye(3), (count, 1, 1))
     matcher = Matcher(templates, np.zeros(count, int), math.pi)
     printed = _printed(templates.colour_points)
     for index, padded in enumerate(padded_views[1:], 1):
         if twin := _twin(matcher.among_first(index), padded, printed):
-            other, link = twin
-            references[index], maps[index] = references[other], link @ maps[other]
-    if printed:
-        _join_faces(padded_views, templates, references, maps)
-
-    orders, anchors = np.ones(count, int), np.full((count, 2), np.nan)
-    for index, (view, padded) in enumerate(zip(views, padded_views, strict=True)):
-        if references[index] == index:
-            orders[index] = _symmetry(templates, index, padded)
-        if view.anchor is not None and np.isnan(anchors[references[index], 0]):
-            marked = np.r_[np.add(view.anchor, PAD), 1]
-            anchors[references[index]] = np.linalg.solve(padded.pose @ maps[index], marked)[:2]
-    return Registration(references, maps, orders[references], anchors[references])
-
-
-def _join_faces(
-    padded_views: list[PaddedView], templates: Template, references: Array, maps: Array
-) -> None:
-    """Join printed faces whose first views look too unlike, but which a later view bridges."""
-    for first in np.unique(references)[1:]:
-        earlier, face = np.flatnonzero(references < first), np.flatnonzero(references == first)
+            merge(looks, maps, twin[0], index, twin[1])
+    # The first views of one print may look too unlike, and yet a later view bridge them.
+    for first in np.unique(looks)[1:] if printed else ():
+        earlier = np.flatnonzero(looks < first)
         matcher = Matcher(Template(*(part[earlier] for part in templates)), 0 * earlier, math.pi)
-        for member in face:
+        for member in np.flatnonzero(looks == first).tolist():
             if twin := _twin(matcher, padded_views[member], True):
-                other, link = earlier[twin[0]], twin[1]
-                maps[face] = maps[face] @ np.linalg.solve(maps[member], link @ maps[other])
-                references[face] = references[other]
+                merge(looks, maps, earlier[twin[0]], member, twin[1])
                 break
+    return looks, maps
 
 
 def _printed(colour_points: Array) -> bool:
@@ -83,14 +90,14 @@ def _printed(colour_points: Array) -> bool:
 
 
 def _twin(matcher: Matcher, padded: PaddedView, printed: bool) -> tuple[int, Array] | None:
-    """The template that shows a padded view's face, and the map from it to the view's own."""
+    """The template that has a padded view's look, and the map from it to the view's own."""
     group, hypotheses, excluded = np.array([[0], [16], [-1]])
     found = matcher(
         padded.pyramid, False, group, padded.ellipse[None], hypotheses, excluded, SERIAL
     )
     measures = found.measures[0]
     inner, detail = measures[evidence.INNER], measures[evidence.DETAIL]
-    fits = measures[evidence.FIT] > SAME_FACE or min(inner, detail) > SAME_INSIDE
+    fits = measures[evidence.FIT] > SAME_FIT or min(inner, detail) > SAME_INSIDE
     # Print that lines up proves a face even where the lamp, shadows and a rough cut-out differ.
     lined_up = printed and inner > SAME_LINES and detail > SAME_PRINT
     if lined_up or (fits and measures[evidence.HUE] > SAME_HUE):
@@ -119,7 +126,7 @@ def _symmetry(templates: Template, index: int, padded: PaddedView) -> int:
 
     def unchanged(angle: float) -> bool:
         turned = _measures(templates, index, padded, padded.pose @ similarity(1, angle))
-        return bool((turned[kept] >= SAME_LOOK * own).all())
+        return bool((turned[kept] >= UNCHANGED * own).all())
 
     if all(map(unchanged, (0.4, 1.1, 1.9, 2.9))):
         return ROUND
