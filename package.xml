@@ -20,6 +20,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
 
   <!-- pluggy comes with pytest, threadpoolctl with scikit-learn, and lz4 and zstd with rosbags. -->
   <exec_depend>python3-joblib</exec_depend>

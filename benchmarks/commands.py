@@ -36,7 +36,7 @@ from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.formats.sources import read_pictures
 from gabor_ica_detector.formats.video import video_writer
 from gabor_ica_detector.offline.recordings import typestore
-from gabor_ica_detector.stream.messages import Builder
+from gabor_ica_detector.stream.messages import MessageBuilder
 
 FRAMES, LABELLED, PERIOD = 20, 200, 33_333_333
 COMMANDS = [
@@ -110,7 +110,7 @@ def write_recordings(frames: Sequence[gid.Picture], count: int) -> None:
         bag_writer(Path("run.db3"), typestore()) as database,
     ):
         for stamp, frame in zip(range(0, count * PERIOD, PERIOD), itertools.cycle(frames)):
-            pixels, header = frame.pixels, Builder(types).header(stamp, "camera")
+            pixels, header = frame.pixels, MessageBuilder(types).header(stamp, "camera")
             fields = *pixels.shape[:2], "bgr8", 0, pixels[0].size, pixels.ravel()
             film(pixels, stamp)
             for record in (mcap, database):

@@ -12,6 +12,12 @@
     depth_transport: raw
     # Reliability of the inputs; auto: that of their publishers
     reliability: auto
+    # Frames that may wait while one is searched
+    queue_size: 1
+    # Search a frame only when ~/detect is called
+    on_demand: false
+    # Seconds that ~/detect waits for its inputs
+    detect_timeout: 5.0
     # Take labelled boxes on ~/teach
     allow_teaching: false
     # Megabytes of recent frames that ~/teach can refer to
@@ -56,8 +62,14 @@
     geometry: auto
     # Most seconds between a frame and its depth image
     depth_tolerance: 0.05
-    # Range without depth: a,b,c,d of ax+by+cz+d=0 in the optical frame, in metres
+    # TF frame of the 3D results; empty: the image's
+    target_frame: ""
+    # Most seconds between two transforms that are interpolated
+    tf_max_gap: 0.25
+    # Range without depth: a,b,c,d of ax+by+cz+d=0 in the results' frame, in metres
     # table_plane: [0.0, 0.0, 1.0, -0.8]
+    # Grasp from a pose, as label=x,y,z[,roll,pitch,yaw] in metres and degrees
+    # grasp_offsets: ["gear=0,0,0.002,0,0,90"]
     # Publish a TF frame for each object placed in 3D
     publish_tf: true
     # Start of TF frame names; the node's namespace if unset

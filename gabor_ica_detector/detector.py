@@ -19,11 +19,13 @@ from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.model.frame import check_frame
 from gabor_ica_detector.model.options import build, unknown
 from gabor_ica_detector.model.search import Search, SizeRanges
-from gabor_ica_detector.model.settings import DetectSettings
+from gabor_ica_detector.model.settings import SMALLEST_SIZE, DetectSettings
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.camera import Camera, as_camera
 from gabor_ica_detector.pose.depth import checked_depth
 from gabor_ica_detector.pose.locating import locate
+from gabor_ica_detector.pose.planes import Plane
+from gabor_ica_detector.pose.rectifying import realign
 
 
 class Detector:
@@ -60,7 +62,7 @@ class Detector:
         frame: Array,
         camera: Camera | Array | None = None,
         depth: Array | None = None,
-        plane: Sequence[float] | None = None,
+        plane: Sequence[float] | Array | None = None,
     ) -> list[Detection]:
         """List the objects in a BGR or grey uint8 frame, best first.
 
@@ -74,7 +76,30 @@ class Detector:
         size = frame.shape[1], frame.shape[0]
         camera = as_camera(camera, size)
         depth = None if depth is None else checked_depth(depth, size)
-        return locate(self._find(frame), camera, depth, plane)
+        return self.add_poses(self._find(frame), frame, camera, depth, plane)
+
+    def add_poses(
+        self,
+        detections: Sequence[Detection],
+        frame: Array,
+        camera: Camera,
+        depth: Array | None,
+        plane: Sequence[float] | Array | None,
+    ) -> list[Detection]:
+        """The second half of `detect`, for a stream whose depth comes after its frame.
+
+        `camera` is for this frame's size, and `depth` has passed `checked_depth`.
+        """
+
+        def find(view: Array, smallest: float, largest: float) -> list[Detection]:
+            sizes = max(smallest, SMALLEST_SIZE), max(largest, SMALLEST_SIZE)
+            search = Search.between(*sizes, len(self.library.labels))
+            return self._finder.find(view, search, self._workers)
+
+        def improve(found: Detection, face: Plane) -> Detection:
+            return realign(found, frame, camera, face, find)
+
+        return locate(detections, camera, depth, plane, improve)
 
     def _find(self, frame: Array) -> list[Detection]:
         search, settings = self._search(max(frame.shape[:2])), self.settings

@@ -6,9 +6,10 @@ import struct
 import numpy as np
 from PIL import Image
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from scipy.spatial.transform import Rotation
 
 from gabor_ica_detector.stream.definitions import DEFINITIONS
-from gabor_ica_detector.stream.messages import Builder
+from gabor_ica_detector.stream.messages import MessageBuilder
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 for _name, _text in DEFINITIONS.items():
@@ -23,7 +24,7 @@ COLOUR_ENCODINGS = [
 
 
 def header(seconds, frame_id="camera"):
-    return Builder(TYPES).header(round(seconds * 1e9), frame_id)
+    return MessageBuilder(TYPES).header(round(seconds * 1e9), frame_id)
 
 
 def raw(rows, width, height, encoding, seconds=1.0, padding=0, big=False, frame_id="camera"):
@@ -114,6 +115,20 @@ def camera_info(focal=500.0, d=(), model="plumb_bob", size=(640, 480), seconds=0
     return TYPES["sensor_msgs/msg/CameraInfo"](
         header(seconds), size[1], size[0], model, *matrices, 0, 0, roi
     )
+
+
+def transforms(seconds, *links):
+    """A TFMessage. Each link is a parent, a child, and the child's 4x4 pose in the parent."""
+    make = {name: TYPES[f"geometry_msgs/msg/{name}"] for name in ("Vector3", "Quaternion")}
+    entries = []
+    for parent, child, pose in links:
+        turn = make["Quaternion"](*Rotation.from_matrix(pose[:3, :3]).as_quat().tolist())
+        transform = TYPES["geometry_msgs/msg/Transform"](
+            make["Vector3"](*pose[:3, 3].tolist()), turn
+        )
+        stamped = TYPES["geometry_msgs/msg/TransformStamped"]
+        entries.append(stamped(header(seconds, parent), child, transform))
+    return TYPES["tf2_msgs/msg/TFMessage"](entries)
 
 
 def malformed(bgr):

@@ -16,7 +16,8 @@ from std_srvs.srv import Trigger
 
 from gabor_ica_detector.ros.conversion import TYPES, from_bag
 from gabor_ica_detector.ros.session import Session, node_process
-from gabor_ica_detector.stream.messages import OUTPUTS, read_detections, stamp_of
+from gabor_ica_detector.stream.messages import OUTPUTS, read_detections
+from gabor_ica_detector.stream.timing import stamp_of
 
 LIMIT = 120
 """Seconds for anything to happen. It is only ever reached by a test that fails."""

@@ -22,7 +22,8 @@ from gabor_ica_detector.model.types import no_progress
 from gabor_ica_detector.offline.jobs import Jobs, run_tasks
 from gabor_ica_detector.offline.runner import Run
 from gabor_ica_detector.offline.setup import Setup
-from gabor_ica_detector.stream.messages import read_detections, stamp_of
+from gabor_ica_detector.stream.messages import read_detections
+from gabor_ica_detector.stream.timing import stamp_of
 
 
 def boxes(line):
@@ -139,7 +140,7 @@ def test_all_outputs_agree_and_repeat_exactly(gabor_ica, library_path, bag_path,
     for name in names[:3]:
         with AnyReader([tmp_path / "a" / name]) as bag:
             counts = {topic: facts.msgcount for topic, facts in bag.topics.items()}
-            assert counts == {"/detections": 6, "/detections_3d": 6, "/tf": 6}
+            assert counts == {"/detections": 6, "/detections_3d": 6, "/grasps": 6, "/tf": 6}
             messages = bag.messages(bag.topics["/detections"].connections)
             for (connection, time, data), line in zip(messages, done.lines, strict=True):
                 message = bag.deserialize(data, connection.msgtype)

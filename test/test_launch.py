@@ -11,7 +11,8 @@ import pytest
 import yaml
 from rosbags.rosbag2 import Writer
 
-from gabor_ica_detector.stream.settings import OPTIONS, Parameters, read_parameter_file
+from gabor_ica_detector.ros.settings import NODE_OPTIONS, NodeParameters
+from gabor_ica_detector.stream.parameter_file import read_parameter_file
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = "gabor_ica_detector"
@@ -19,11 +20,11 @@ PACKAGE = "gabor_ica_detector"
 
 def test_the_parameter_file_has_every_parameter_at_its_default():
     path = ROOT / "config/detector.yaml"
-    assert Parameters.build(read_parameter_file(path)) == Parameters.build({})
+    assert NodeParameters.build(read_parameter_file(path).values) == NodeParameters.build({})
     uncommented = re.sub(r"# (?=[a-z_]+: )", "", path.read_text())
     values = yaml.safe_load(uncommented)["/**"]["ros__parameters"]
-    assert list(values) == list(OPTIONS)
-    assert Parameters.build(values).detect.label_sizes == {"gear": (60, 200)}
+    assert list(values) == list(NODE_OPTIONS)
+    assert NodeParameters.build(values).detect.label_sizes == {"gear": (60, 200)}
 
 
 @pytest.fixture
@@ -97,5 +98,5 @@ def test_the_manual_sets_parameters_that_exist_and_quotes_their_defaults():
     defaults = re.findall(r"\| `(track_\w+)` \| ([\d.]+)", page)
     assert examples and defaults
     for name, value in examples:
-        assert not Parameters.build({name: yaml.safe_load(value)}).unknown
-    assert Parameters.build(dict(defaults)) == Parameters.build({})
+        assert not NodeParameters.build({name: yaml.safe_load(value)}).unknown
+    assert NodeParameters.build(dict(defaults)) == NodeParameters.build({})

@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 from node_rig import BEST_EFFORT, LATCHED, NODE, Rig, boxes, boxes_near
 from rcl_interfaces.srv import DescribeParameters
+from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
 from gabor_ica_detector.geometry.boxes import iou
-from gabor_ica_detector.stream.messages import OUTPUTS, read_detections, stamp_of
+from gabor_ica_detector.ros.settings import NODE_OPTIONS, NodeParameters
+from gabor_ica_detector.stream.messages import OUTPUTS, read_detections
 from gabor_ica_detector.stream.pixels import decode_image
-from gabor_ica_detector.stream.settings import OPTIONS, Parameters
+from gabor_ica_detector.stream.timing import stamp_of
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,7 @@ def running(library_path, frames, tmp_path_factory):
 @pytest.fixture
 def rig(running):
     yield running
-    live = {n: v for n, v in Parameters.build({}).ros_values().items() if OPTIONS[n].live}
+    live = {n: v for n, v in NodeParameters.build({}).ros_values().items() if NODE_OPTIONS[n].live}
     assert running.set(**live | {"library": str(running.path)}) == []
 
 
@@ -108,7 +110,7 @@ def test_a_restarted_camera_is_followed_to_either_reliability(rig, frames):
 
 
 def test_parameters_are_described_and_a_misspelt_one_is_named(rig):
-    request = DescribeParameters.Request(names=list(OPTIONS))
+    request = DescribeParameters.Request(names=list(NODE_OPTIONS))
     response = rig.call(DescribeParameters, "describe_parameters", request)
     described = {entry.name: entry for entry in response.descriptors}
     assert all(entry.description for entry in described.values())
@@ -182,6 +184,7 @@ def test_3d_takes_any_camera_info_and_either_unit_and_2d_waits_for_neither(rig, 
 
     def point(form):
         message = rig.image(frames[0].pixels)
+        rig.publisher("depth", Image)
         assert rig.ask(message)
         rig.send(camera.depth(metres, form, stamp_of(message) / 1e9), "depth")
         rig.session.spin_until(lambda: rig.answer_to(message, placed) and transforms, 0.5)
@@ -193,6 +196,7 @@ def test_3d_takes_any_camera_info_and_either_unit_and_2d_waits_for_neither(rig, 
         expected = [*((centre - (320, 240)) * 0.8 / 500), 0.8]
         assert [found.x, found.y, found.z] == pytest.approx(expected, abs=0.015)
         assert found.z == pytest.approx(0.8)
+    rig.unplug("depth")
     transform = transforms[-1].transforms[0]
     assert (transform.header.frame_id, transform.child_frame_id[-6:]) == ("camera", "gear_1")
     assert transform.transform.translation.z == pytest.approx(0.8)

@@ -110,17 +110,16 @@ def test_two_cameras_in_namespaces_do_not_clash(rig, library_path, frames):
 
 
 def test_a_live_node_answers_as_a_pipeline_does(library_path, detector, frames):
-    heard = {}
-    with LiveNode(library_path, {"max_rate": 1}, publish=heard.__setitem__) as node:
+    with LiveNode(library_path, {"max_rate": 1}, has_depth=True) as node:
         message = camera.image(frames[0].pixels, "nv12")
-        expected = detector.detect(decode_image(message))
-        assert boxes(node.on_image(message).detections) == boxes_near(expected)
+        result = node.on_image(message)
         assert node.on_image(message) is None
-        node.on_camera_info(camera.camera_info())
-        node.on_depth(camera.depth(np.ones((48, 64)), seconds=0.98))
-        assert "detections_3d" not in heard
-        node.finish()
-        assert heard["detections_3d"].detections[0].results[0].pose.pose.position.z == 1
+        node.on_companion("camera_info", camera.camera_info())
+        node.on_companion("depth", camera.depth(np.ones((48, 64)), seconds=0.98))
+        assert result.detections == []
+        node.advance(final=True)
+        assert boxes(result.detections) == boxes_near(detector.detect(decode_image(message)))
+        assert result.detections[0].pose[2, 3] == pytest.approx(1)
         assert [answer.number for answer in node.play([SMALL] * 3, 30)][-1] == 2
 
 

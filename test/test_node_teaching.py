@@ -3,21 +3,22 @@
 import queue
 import threading
 
-import numpy as np
 import pytest
 from node_rig import LIMIT, NODE, Rig
 
 import gabor_ica_detector as gid
-from gabor_ica_detector.ros import keeper
+from gabor_ica_detector.ros import library_manager
 from gabor_ica_detector.ros.conversion import TYPES
 from gabor_ica_detector.ros.refit import refit
-from gabor_ica_detector.stream.messages import Builder, Frame, stamp_of
-from gabor_ica_detector.stream.settings import Parameters
+from gabor_ica_detector.ros.settings import NodeParameters
+from gabor_ica_detector.stream.messages import MessageBuilder
+from gabor_ica_detector.stream.results import Result
+from gabor_ica_detector.stream.timing import stamp_of
 
 
 def teach(rig, stamp, label, box):
-    frame = Frame(stamp, "camera", (640, 480), [gid.Detection(label, 1, box)], [""], np.empty(0))
-    rig.send(Builder(TYPES).detections(frame, oriented=False), f"{NODE}/teach")
+    frame = Result("", [gid.Detection(label, 1, box)], [""], stamp=stamp)
+    rig.send(MessageBuilder(TYPES).detections(frame, oriented=False), f"{NODE}/teach")
 
 
 def outcome(rig, words):
@@ -83,8 +84,10 @@ def test_waiting_frames_share_a_refit_only_if_they_mark_the_same_labels(
         lessons.put("".join(picture.name for picture in pictures))
         return library
 
-    monkeypatch.setattr(keeper, "refit", held_refit)
-    kept = keeper.Keeper(Parameters.build({}), lambda: None, lambda outcome: None)
+    monkeypatch.setattr(library_manager, "refit", held_refit)
+    kept = library_manager.LibraryManager(
+        NodeParameters.build({}), lambda: None, lambda outcome: None
+    )
     for name, label in zip("abcd", ["gear", "board", "gear", "board"], strict=True):
         kept.teach(lambda name=name, label=label: marking(frames[0], name, label))
         assert started.wait(LIMIT)

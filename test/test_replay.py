@@ -19,9 +19,10 @@ from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.formats.captures import save_capture
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import InputError, SettingError
-from gabor_ica_detector.offline.results import Result
 from gabor_ica_detector.offline.runner import Run
 from gabor_ica_detector.offline.setup import Setup
+from gabor_ica_detector.pose.rigid import offset_from
+from gabor_ica_detector.stream.results import Result
 
 NUT = Detection("nut", 0.9, (0, 0, 100, 100), math.pi - 0.01, anchor=(50, 50))
 BOLT = Detection("bolt", 0.8, (200, 0, 300, 100))
@@ -56,6 +57,8 @@ def test_one_call_in_pytest_with_a_bag_of_detections_as_the_record(
     assert_replay(library_path, bag_path, golden, score_tolerance=0)
     with pytest.raises(AssertionError, match="lost gear"):
         assert_replay(library_path, bag_path, golden, labels=["board", "bracket"])
+    with pytest.raises(AssertionError, match=r"rotated by 5\.\d degrees"):
+        assert_replay(library_path, bag_path, golden, table_plane=(0.1, 0, 1, -0.8))
     with pytest.raises(SettingError, match="min_score"):
         assert_replay(library_path, bag_path, golden, min_scor=0.5)
 
@@ -127,6 +130,32 @@ def test_the_real_node_gives_what_the_bag_runner_gives(replay, tmp_path):
     assert done.status == 0 and "0 of 6 frames differ" in done.out, done
 
 
+def posed(z=1, tilt=0):
+    return dataclasses.replace(NUT, pose=offset_from((0, 0, z, tilt, 0, 0)), pickable=True)
+
+
+def test_orientations_and_grasps_are_compared_where_the_record_has_them():
+    def differences(old, new):
+        return "".join(RunComparer(Tolerances()).differences(old, new))
+
+    level = frame(posed(), grasps={0: posed().pose}, pose_frame="base_link")
+    assert not differences(level, frame(posed(tilt=1.9), pose_frame="base_link"))
+    assert "rotated by 2.5 degrees" in differences(level, frame(posed(tilt=2.5)))
+    assert "were in 'base_link'" in differences(level, frame(posed(), pose_frame="camera"))
+    assert "its grasp moved by 20" in differences(
+        level, frame(posed(), grasps={0: posed(1.02).pose})
+    )
+    assert "lost its grasp" in differences(
+        level, frame(dataclasses.replace(posed(), pickable=False))
+    )
+    released = Result.from_json(
+        '{"source": "run", "frame": 0, "stamp": 5, "detections": [{"label": "nut", "score": 0.9,'
+        ' "box": [0, 0, 100, 100], "id": "1", "position": [0, 0, 1]}]}'
+    )
+    assert not differences(released, frame(posed(tilt=40), pose_frame="camera"))
+    assert "moved by 10 mm" in differences(released, frame(posed(1.01)))
+
+
 def frame(*detections, ids=("1", "2"), **fields):
     result = Result("run", list(detections), list(ids[: len(detections)]), **fields)
     return Result.from_json(result.to_json())
@@ -159,8 +188,7 @@ def test_ids_may_be_renamed_but_not_swapped_and_positions_must_stay():
     comparer, old = RunComparer(Tolerances()), frame(NUT, BOLT)
     assert comparer.differences(old, frame(BOLT, NUT, ids=("7", "8"))) == []
     assert len(comparer.differences(old, frame(NUT, BOLT, ids=("7", "8")))) == 2
-    placed = frame(NUT, ids=[""], positions={0: (0, 0, 1)})
-    moved = frame(NUT, ids=[""], positions={0: (0, 0, 1.01)})
+    placed, moved = (frame(posed(z=z), ids=[""]) for z in (1, 1.01))
     assert "moved by 10 mm" in comparer.differences(placed, moved)[0]
     assert "lost its 3D" in comparer.differences(placed, frame(NUT, ids=[""]))[0]
 

@@ -9,7 +9,8 @@ from gabor_ica_detector.model.settings import DetectSettings, SourceSettings, Te
 from gabor_ica_detector.offline.bag_topics import Topics
 from gabor_ica_detector.offline.jobs import Jobs
 from gabor_ica_detector.plugins.registry import discover
-from gabor_ica_detector.stream.settings import NodeSettings, StreamSettings
+from gabor_ica_detector.ros.settings import NodeSettings
+from gabor_ica_detector.stream.settings import StreamSettings
 
 PAGE = Path(__file__).parent.parent / "docs/settings.md"
 START = """\

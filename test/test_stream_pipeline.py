@@ -4,67 +4,13 @@ import dataclasses
 import math
 
 import camera_messages as camera
-import numpy as np
 import pytest
+from scripted import BLANK, CUP, Run
 
-from gabor_ica_detector.model.detection import Detection, OrientedBox
+from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import InputError
-from gabor_ica_detector.model.settings import DetectSettings
-from gabor_ica_detector.stream.lessons import RecentFrames
-from gabor_ica_detector.stream.messages import OUTPUTS, read_detections, stamp_of
-from gabor_ica_detector.stream.pipeline import Pipeline
-from gabor_ica_detector.stream.settings import StreamSettings
-
-BLANK = np.zeros((480, 640, 3), np.uint8)
-CUP = Detection(
-    "cup",
-    0.9,
-    (300, 200, 400, 260),
-    angle=0.4,
-    oriented_box=OrientedBox(350, 230, 60, 100, math.pi / 2),
-    anchor=(370, 240),
-)
-
-
-@dataclasses.dataclass
-class Scripted:
-    found: list
-    settings: DetectSettings = dataclasses.field(default_factory=DetectSettings)
-
-    def detect(self, frame):
-        return [entry for entry in self.found if entry.score >= self.settings.min_score]
-
-    def with_settings(self, **changes):
-        return Scripted(self.found, dataclasses.replace(self.settings, **changes))
-
-
-class Run:
-    def __init__(self, found=None, topic="", **settings):
-        self.out = {topic: [] for topic in OUTPUTS}
-        detector = Scripted([CUP] if found is None else found)
-        self.pipeline = Pipeline(
-            detector, StreamSettings(**settings), camera.TYPES, self._keep, topic
-        )
-
-    def _keep(self, topic, message):
-        data = camera.STORE.serialize_cdr(message, OUTPUTS[topic])
-        self.out[topic].append(camera.STORE.deserialize_cdr(data, OUTPUTS[topic]))
-
-    def image(self, seconds):
-        return self.pipeline.on_image(camera.image(BLANK, "bgr8", seconds))
-
-    def depth(self, seconds, metres, **options):
-        self.pipeline.on_depth(camera.depth(np.full((48, 64), metres), "16UC1", seconds, **options))
-
-    def info(self, **options):
-        self.pipeline.on_camera_info(camera.camera_info(**options))
-
-    def ranges(self):
-        return [
-            (stamp_of(message) / 1e9, entry.results[0].pose.pose.position.z)
-            for message in self.out["detections_3d"]
-            for entry in message.detections
-        ]
+from gabor_ica_detector.ros.teach_requests import RecentFrames
+from gabor_ica_detector.stream.messages import read_detections
 
 
 @pytest.mark.parametrize(
@@ -115,6 +61,7 @@ def test_each_frame_gets_the_nearest_depth_in_any_order_of_arrival(order):
     run, images = Run(), [1.0, 1.04]
     depths = [(0.98, 0.5), (1.01, 0.6), (1.05, 0.7)]
     run.info()
+    run.pipeline.synchroniser.expects_depth = True
     for kind in order:
         run.image(images.pop(0)) if kind == "i" else run.depth(*depths.pop(0))
     assert run.ranges() == [(1.0, pytest.approx(0.6)), (1.04, pytest.approx(0.7))]
@@ -126,7 +73,7 @@ def test_the_last_frame_is_placed_when_the_stream_ends():
     run.depth(0.98, 0.5)
     run.image(1)
     assert run.ranges() == []
-    run.pipeline.finish()
+    run.pipeline.advance(final=True)
     assert run.ranges() == [(1, 0.5)]
 
 
@@ -137,14 +84,18 @@ def test_the_last_frame_is_placed_when_the_stream_ends():
         (lambda run: (run.info(focal=0), run.depth(1, 0.5)), "not calibrated"),
         (lambda run: (run.info(), run.depth(9, 0.5)), "depth_tolerance"),
         (lambda run: (run.info(), run.depth(1, 0.5, frame_id="infrared")), "not aligned"),
-        (lambda run: (run.info(), run.pipeline.on_depth(camera.image(BLANK))), "depth encoding"),
+        (
+            lambda run: (run.info(), run.pipeline.on_companion("depth", camera.image(BLANK))),
+            "depth encoding",
+        ),
     ],
 )
 def test_missing_3d_has_a_reason_and_2d_goes_on(feed, words):
     run = Run()
     feed(run)
     run.image(1)
-    assert words in run.pipeline.problem
+    run.pipeline.advance(final=True)
+    assert words in run.results[0].problem
     assert (len(run.out["detections"]), run.out["detections_3d"]) == (1, [])
 
 

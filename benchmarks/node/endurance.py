@@ -24,9 +24,10 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.ros.conversion import TYPES, image_message
 from gabor_ica_detector.ros.live import LiveNode
 from gabor_ica_detector.ros.session import Session, node_process
-from gabor_ica_detector.stream.messages import Builder, Frame
+from gabor_ica_detector.stream.messages import MessageBuilder
+from gabor_ica_detector.stream.results import Result
 
-BUILDER = Builder(TYPES)
+BUILDER = MessageBuilder(TYPES)
 
 
 def megabytes(node: LiveNode) -> float:
@@ -137,7 +138,7 @@ def reloads(library: Path, pictures: list[gid.Picture]) -> None:
 def kill(library: Path, pictures: list[gid.Picture], rounds: int = 5) -> None:
     """Teach, call ~/save, and kill the node while the new file is being written."""
     mark = pictures[0].annotations[0]
-    lesson = Frame(0, "", (0, 0), [gid.Detection(mark.label, 1, mark.box)], [""], np.empty(0))
+    lesson = Result("", [gid.Detection(mark.label, 1, mark.box)], [""])
     boxes = BUILDER.detections(lesson, oriented=False)
     image = image_message(pictures[0].pixels, BUILDER.header(1, "camera"))
     for round_ in range(rounds):

@@ -23,16 +23,17 @@ from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.ros.conversion import TYPES, image_message
 from gabor_ica_detector.ros.live import LiveNode
-from gabor_ica_detector.stream.messages import Builder, Frame
+from gabor_ica_detector.stream.messages import MessageBuilder
+from gabor_ica_detector.stream.results import Result
 from gabor_ica_detector.stream.timing import SECOND
 
 RATE = 30
 
 
-def lock_step(node: LiveNode, pictures: list[gid.Picture], rgb: bool = False) -> Iterator[Frame]:
+def lock_step(node: LiveNode, pictures: list[gid.Picture], rgb: bool = False) -> Iterator[Result]:
     """Send each picture when the last has been answered, stamped as by a 30 Hz camera."""
     for number, picture in enumerate(pictures):
-        header = Builder(TYPES).header(number * SECOND // RATE, "camera")
+        header = MessageBuilder(TYPES).header(number * SECOND // RATE, "camera")
         message = image_message(picture.pixels[..., ::-1] if rgb else picture.pixels, header)
         message.encoding = "rgb8" if rgb else "bgr8"
         yield node.on_image(message)

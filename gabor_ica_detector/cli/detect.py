@@ -19,7 +19,7 @@ from gabor_ica_detector.model.options import build
 from gabor_ica_detector.offline.jobs import Jobs
 
 if TYPE_CHECKING:
-    from gabor_ica_detector.offline.results import Result
+    from gabor_ica_detector.stream.results import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -52,6 +52,12 @@ def add_parameters(parser: argparse.ArgumentParser, stream: bool = True) -> None
         metavar="YAML",
         help="the node's parameter file, which the options override",
     )
+    parser.add_argument(
+        "--node-name",
+        default="/gabor_ica_detector",
+        metavar="NAME",
+        help="the node's full name, which chooses that file's sections (default: %(default)s)",
+    )
     add_settings(parser, "detection", DetectSettings)
     if stream:
         add_settings(parser, "bags and videos", StreamSettings)
@@ -64,6 +70,7 @@ def given_setup(arguments: argparse.Namespace) -> Setup:
     from gabor_ica_detector.offline.setup import Setup
 
     overrides = given_settings(arguments, DetectSettings, StreamSettings, Topics)
+    overrides["node_name"] = arguments.node_name
     return Setup.build(arguments.library, arguments.params, overrides)
 
 

@@ -10,7 +10,9 @@ from gabor_ica_detector.evaluation.pairing import FALSE_ALARM, match, pairwise_i
 from gabor_ica_detector.evaluation.tolerances import Tolerances
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
-from gabor_ica_detector.offline.results import Result
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.pose.rigid import turn_between
+from gabor_ica_detector.stream.results import Result
 
 _SAME_OBJECT = 0.1
 """A detection that overlaps a recorded one this much has moved; it is not another object."""
@@ -35,11 +37,13 @@ class RunComparer:
         ]
         lost, gained = dict(enumerate(old.detections)), dict(enumerate(new.detections))
         lines = []
+        if old.pose_frame not in ("", new.pose_frame):
+            lines.append(f"the results are in {new.pose_frame!r}, and were in {old.pose_frame!r}")
         for _, before, after in sorted(candidates):
             if before in lost and after in gained:
                 changes = [
                     *self._changes(lost.pop(before), gained.pop(after), overlap[before, after]),
-                    *self._move(old.positions.get(before), new.positions.get(after)),
+                    *self._changes_in_3d(old, before, new, after),
                     *self._renaming(old.ids[before], new.ids[after]),
                 ]
                 if changes:
@@ -53,7 +57,7 @@ class RunComparer:
             yield f"the box overlaps by only {overlap:.2f}"
         if abs(new.score - old.score) > limits.score_tolerance:
             yield f"score {old.score:.2f} is now {new.score:.2f}"
-        # The node's 2D messages have neither of these.
+        # A recorded bag has neither of these.
         if old.angle is not None and new.angle is not None:
             turn = abs(math.degrees(math.remainder(new.angle - old.angle, math.tau)))
             if turn > limits.angle_tolerance:
@@ -62,11 +66,27 @@ class RunComparer:
         if shift > limits.anchor_tolerance:
             yield f"the anchor moved by {shift:.1f} px"
 
-    def _move(self, old: Sequence[float] | None, new: Sequence[float] | None) -> Iterator[str]:
-        if old and not new:
-            yield "lost its 3D position"
-        elif old and new and math.dist(old, new) > self._limits.position_tolerance:
-            yield f"moved by {1000 * math.dist(old, new):.0f} mm"
+    def _changes_in_3d(self, old: Result, before: int, new: Result, after: int) -> list[str]:
+        was, now = old.detections[before], new.detections[after]
+        if was.pose is None:
+            return []
+        if now.pose is None:
+            return ["lost its 3D position"]
+        changes = list(self._motion(was.pose, now.pose, old.oriented))
+        if was.pickable is not None and was.pickable != now.pickable:
+            changes.append("lost its grasp" if was.pickable else "gained a grasp")
+        elif not changes and before in old.grasps and after in new.grasps:
+            motion = self._motion(old.grasps[before], new.grasps[after], oriented=True)
+            changes += [f"its grasp {words}" for words in motion]
+        return changes
+
+    def _motion(self, old: Array, new: Array, oriented: bool) -> Iterator[str]:
+        """How far one (4, 4) pose is from another, where that passes a tolerance."""
+        if (shift := math.dist(old[:3, 3], new[:3, 3])) > self._limits.position_tolerance:
+            yield f"moved by {1000 * shift:.0f} mm"
+        turn = math.degrees(turn_between(old, new))
+        if oriented and turn > self._limits.orientation_tolerance:
+            yield f"rotated by {turn:.1f} degrees in 3D"
 
     def _renaming(self, old: str, new: str) -> Iterator[str]:
         if old and not new:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,8 +27,9 @@ from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.offline.inputs import is_coco
 from gabor_ica_detector.offline.names import NAME, named
 from gabor_ica_detector.offline.recordings import typestore
-from gabor_ica_detector.offline.results import Result
-from gabor_ica_detector.stream.messages import OUTPUTS, read_detections, stamp_of
+from gabor_ica_detector.stream.messages import OUTPUTS, read_detections, read_pose
+from gabor_ica_detector.stream.results import Result
+from gabor_ica_detector.stream.timing import stamp_of
 
 _CAPTURED = re.compile(r"(?:[0-9a-f]{8}-)?(.+)-\d{6}\.png")
 """The name that `capture` gives to a frame, which holds the name of its recording."""
@@ -146,11 +148,36 @@ def _read_bag(path: Path) -> list[Result]:
     topics = [name for name, topic in bag.topics.items() if topic.kind == OUTPUTS["detections"]]
     if len(topics) != 1:
         raise InputError(f"{path} must have one Detection2DArray topic, and has {len(topics)}")
-    results = []
-    for raw in bag.messages(topics):
+    spatial = [name for name in bag.topics if name == f"{topics[0]}_3d"]
+    results, newest = [], {}
+    for raw in bag.messages(topics + spatial):
         message = bag.deserialize(raw, typestore())
-        detections, ids = read_detections(message)
-        results.append(Result(str(path), detections, ids, stamp=stamp_of(message)))
+        stamp = stamp_of(message)
+        if raw.topic in topics:
+            newest[stamp] = Result(str(path), *read_detections(message), stamp=stamp)
+            results.append(newest[stamp])
+        elif stamp in newest:
+            with reading(f"{path}, on {raw.topic},", "a recorded run"):
+                _add_poses(newest[stamp], message)
     if bag.problems:
         raise InputError(bag.problems[0])
     return results
+
+
+def _add_poses(result: Result, message: Any) -> None:
+    """A `Detection3DArray` lists the detections that have a pose, in their order."""
+    result.pose_frame = message.header.frame_id
+    unmatched = iter(enumerate(result.detections))
+    for entry in message.detections:
+        best, pose = entry.results[0].hypothesis, entry.results[0].pose
+        for index, found in unmatched:
+            if (found.label, found.score, result.ids[index]) == (
+                best.class_id,
+                best.score,
+                entry.id,
+            ):
+                result.detections[index] = dataclasses.replace(found, pose=read_pose(pose.pose))
+                break
+        # Version 0.2 gave only a turn about the optical axis, and no covariance.
+        turn = pose.pose.orientation
+        result.oriented &= bool(turn.x or turn.y or any(pose.covariance))

@@ -24,10 +24,11 @@ from gabor_ica_detector.model.types import Box, Progress, no_progress
 from gabor_ica_detector.offline.inputs import Stills
 from gabor_ica_detector.offline.jobs import Jobs, run_tasks
 from gabor_ica_detector.offline.names import input_name
-from gabor_ica_detector.offline.outputs import annotated, lines_sink, picture_path
-from gabor_ica_detector.offline.results import Result
+from gabor_ica_detector.offline.outputs import lines_sink, picture_path
 from gabor_ica_detector.offline.runner import Run
 from gabor_ica_detector.offline.setup import Setup
+from gabor_ica_detector.stream.results import Result
+from gabor_ica_detector.stream.timing import stamp_text
 
 MAX_DRAWN = 50
 """The most differing frames of one input that are written as pictures."""
@@ -179,7 +180,7 @@ class Replay:
 
     def _draw(self, result: Result, boxes: Sequence[Box]) -> None:
         if self.draw:
-            picture = annotated(result)
+            picture = result.annotated()
             for box in boxes:
                 draw_box(picture, box, _EXPECTED_COLOUR, thin=True)
             path = picture_path(self.setup.home / self.draw, input_name(self.source), result)
@@ -200,4 +201,4 @@ def _title(result: Result) -> str:
     if result.stamp is None:
         return Path(result.source).name
     number = "" if result.frame is None else f" {result.frame}"
-    return f"frame{number} at {result.stamp // 10**9}.{result.stamp % 10**9:09}"
+    return f"frame{number} at {stamp_text(result.stamp)}"

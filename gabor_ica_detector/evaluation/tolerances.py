@@ -16,6 +16,7 @@ class Tolerances:
     angle_tolerance: float = option(2.0, "largest change of an angle, in degrees", low=0, high=180)
     anchor_tolerance: float = option(2.0, "largest shift of an anchor, in pixels", low=0)
     position_tolerance: float = option(0.005, "largest shift in 3D, in metres", low=0)
+    orientation_tolerance: float = option(2.0, "largest turn in 3D, in degrees", low=0, high=180)
     max_differing: float = option(0.0, "share of the frames that may differ", low=0, high=1)
     truth_overlap: float = option(0.5, "ground truth: least IoU of a hit", low=0.01, high=1)
     min_precision: float = option(0.95, "ground truth: least precision", low=0, high=1)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import colorsys
+import itertools
 import unicodedata
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -20,14 +21,28 @@ Colour = tuple[int, int, int]
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _BLACK = (0, 0, 0)
 _FRACTION_BITS = 4
+_AXIS_COLOURS = ((0, 0, 255), (0, 220, 0), (255, 80, 0))
+_AXIS_SHARE = 0.5
+"""The length of an axis, in longest sides of the 3D box."""
+_AXIS_METRES = 0.03
+"""The same for a pose without a box."""
+_FARTHEST = 1e6
+"""Pixels. A line that ends further out would overflow OpenCV's fixed-point numbers."""
+_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
+_EDGES = [(a, b) for a, b in itertools.combinations(range(8), 2) if a ^ b in (1, 2, 4)]
 
 
 def draw_detections(
-    frame: Array, detections: Sequence[Detection], ids: Sequence[object] | None = None
+    frame: Array,
+    detections: Sequence[Detection],
+    ids: Sequence[object] | None = None,
+    project: Callable[[Array], Array] | None = None,
 ) -> Array:
     """Return a BGR copy of a BGR or grey frame with boxes, outlines, anchors and labels.
 
     `ids` has one track id for each detection; an empty one or None is not shown.
+    With `project`, which maps (n, 3) points in the poses' frame to (n, 2) pixels, each pose's
+    3D box and axes are drawn too: x in red, y in green and z in blue.
     """
     picture = in_colour(frame)
     for found in detections:
@@ -35,7 +50,9 @@ def draw_detections(
         draw_box(picture, found.box, colour)
         if found.outline:
             _draw_polygon(picture, found.outline, colour, _stroke(picture))
-        if found.anchor:
+        if project is not None and found.pose is not None:
+            _draw_pose(picture, found, project, colour)
+        elif found.anchor:
             draw_anchor(picture, found.anchor, colour)
     # Captions go over all lines, with the surest on top.
     named = zip(detections, [None] * len(detections) if ids is None else ids, strict=True)
@@ -76,6 +93,28 @@ def draw_caption(picture: Array, text: str, corner: Point, colour: Colour) -> No
     cv2.rectangle(picture, (x, y), (x + width, y + strip), colour, cv2.FILLED)
     start = x + 2 * stroke, y + height + 2 * stroke
     cv2.putText(picture, text, start, _FONT, 0.45 * stroke, _BLACK, stroke, cv2.LINE_AA)
+
+
+def _draw_pose(
+    picture: Array, found: Detection, project: Callable[[Array], Array], colour: Colour
+) -> None:
+    assert found.pose is not None
+    stroke, box = _stroke(picture), found.box_3d
+
+    def draw(ends: Array, colour: Colour, thickness: int) -> None:
+        if (np.abs(ends) < _FARTHEST).all():
+            _draw_polygon(picture, ends.tolist(), colour, thickness)
+
+    if box is not None and all(box.size):
+        placed = found.pose @ box.pose
+        corners = project(_CORNERS * box.size @ placed[:3, :3].T + placed[:3, 3])
+        for edge in _EDGES:
+            draw(corners[list(edge)], colour, stroke)
+    length = _AXIS_SHARE * max(box.size) if box else _AXIS_METRES
+    tips = project(found.pose[:3, 3] + length * np.eye(4, 3, -1) @ found.pose[:3, :3].T)
+    for axis in (3, 2, 1):
+        draw(tips[[0, axis]], _BLACK, 4 * stroke)
+        draw(tips[[0, axis]], _AXIS_COLOURS[axis - 1], 2 * stroke)
 
 
 def _draw_polygon(picture: Array, points: Sequence[Point], colour: Colour, thickness: int) -> None:

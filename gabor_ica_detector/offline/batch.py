@@ -18,13 +18,13 @@ from gabor_ica_detector.offline.jobs import Jobs, run_tasks
 from gabor_ica_detector.offline.names import NAME, distinct_names, named
 from gabor_ica_detector.offline.outputs import Sink, file_sink, output_kind, picture_sink
 from gabor_ica_detector.offline.recordings import typestore
-from gabor_ica_detector.offline.results import Result
 from gabor_ica_detector.offline.runner import Run
 from gabor_ica_detector.offline.setup import Setup
+from gabor_ica_detector.stream.results import Result
 
 
 @dataclass(frozen=True)
-class Search:
+class InputTask:
     """One input, and the outputs that are its alone."""
 
     source: Path
@@ -34,7 +34,7 @@ class Search:
 
 
 @dataclass
-class Report:
+class InputReport:
     """How the search of one input went."""
 
     problems: list[str] = field(default_factory=list)
@@ -48,7 +48,7 @@ def is_shared(output: Path) -> bool:
     return output_kind(output) in ("coco", "lines") and NAME not in str(output)
 
 
-def plan(inputs: Sequence[Path], outputs: Sequence[Path], draw: Path | None) -> list[Search]:
+def plan(inputs: Sequence[Path], outputs: Sequence[Path], draw: Path | None) -> list[InputTask]:
     """Give each input its own outputs, or raise SettingError if two would share one."""
     for output in outputs:
         if len(inputs) > 1 and NAME not in str(output):
@@ -61,21 +61,21 @@ def plan(inputs: Sequence[Path], outputs: Sequence[Path], draw: Path | None) -> 
         for output in own:
             if output_kind(output) == "bag":
                 check_new(output)
-        searches.append(Search(path, name, own, draw / name if draw and apart else draw))
+        searches.append(InputTask(path, name, own, draw / name if draw and apart else draw))
     return searches
 
 
 def search_all(
-    setup: Setup, searches: Sequence[Search], jobs: Jobs, sink: Sink, progress: Progress
-) -> Generator[Report, None, None]:
+    setup: Setup, searches: Sequence[InputTask], jobs: Jobs, sink: Sink, progress: Progress
+) -> Generator[InputReport, None, None]:
     """Give every frame's result to `sink` in the order of the inputs, and report on each input."""
     if jobs.here:
         tasks = [functools.partial(_search, setup, one, sink) for one in searches]
     else:
         tasks = [functools.partial(_search_apart, setup.for_workers(), one) for one in searches]
 
-    def failed(index: int, reason: str) -> Report:
-        return Report([f"{searches[index].source}: {reason}"])
+    def failed(index: int, reason: str) -> InputReport:
+        return InputReport([f"{searches[index].source}: {reason}"])
 
     outputs = [path for one in searches for path in one.outputs]
     with closing(run_tasks(tasks, jobs, failed, outputs, progress)) as reports:
@@ -92,33 +92,33 @@ def _may_share_names(inputs: Sequence[Path]) -> bool:
     return len(homes) > 1 and len(pictures) < len(inputs)
 
 
-def _search_apart(setup: Setup, search: Search, progress: Progress) -> Report:
+def _search_apart(setup: Setup, task: InputTask, progress: Progress) -> InputReport:
     results: list[Result] = []
-    report = _search(setup, search, lambda one: results.append(one.without_pixels()), progress)
-    return Report(report.problems, report.notes, results)
+    report = _search(setup, task, lambda one: results.append(one.without_pixels()), progress)
+    return InputReport(report.problems, report.notes, results)
 
 
-def _search(setup: Setup, search: Search, sink: Sink, progress: Progress) -> Report:
+def _search(setup: Setup, task: InputTask, sink: Sink, progress: Progress) -> InputReport:
     home, publishers, sinks = setup.home, [], [sink]
     try:
         with ExitStack() as stack:
-            for output in search.outputs:
+            for output in task.outputs:
                 if output_kind(output) == "bag":
                     from gabor_ica_detector.formats.bags.writer import bag_writer
 
                     publishers.append(stack.enter_context(bag_writer(home / output, typestore())))
                 else:
-                    sinks.append(stack.enter_context(file_sink(output, setup, [search.source])))
-            run = Run(setup, search.source, progress, publishers)
-            if search.draw:
-                _check_drawing(run, home / search.draw)
-                sinks.append(picture_sink(home / search.draw, search.name))
+                    sinks.append(stack.enter_context(file_sink(output, setup, [task.source])))
+            run = Run(setup, task.source, progress, publishers)
+            if task.draw:
+                _check_drawing(run, home / task.draw)
+                sinks.append(picture_sink(home / task.draw, task.name))
             for result in run:
                 for write in sinks:
                     write(result)
     except DetectorError as error:
-        return Report([str(error)])
-    return Report(run.problems, run.notes)
+        return InputReport([str(error)])
+    return InputReport(run.problems, run.notes)
 
 
 def _check_drawing(run: Run, folder: Path) -> None:

@@ -44,12 +44,14 @@ def find_inputs(paths: Iterable[Path]) -> list[Path]:
     return found
 
 
-def open_input(path: Path, topics: Topics, compressed: bool = False) -> Stills | Recording:
+def open_input(
+    path: Path, topics: Topics, compressed: bool = False, with_tf: bool = False
+) -> Stills | Recording:
     """Open a picture, a folder of them, a COCO file, a video or a bag."""
     with reading(path, "an input"):
         path.stat()
         if is_bag(path):
-            return open_bag(path, topics, compressed)
+            return open_bag(path, topics, compressed, with_tf)
     if path.is_dir():
         return _open_folder(path)
     if is_video(path):

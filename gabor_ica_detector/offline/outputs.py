@@ -11,15 +11,13 @@ from typing import Any
 
 from gabor_ica_detector.formats.annotations.coco import category_ids
 from gabor_ica_detector.formats.atomic import atomic_output
-from gabor_ica_detector.formats.drawing import draw_detections
 from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.formats.video import CODECS, video_writer
 from gabor_ica_detector.model.errors import SettingError
-from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.offline.inputs import is_coco
 from gabor_ica_detector.offline.names import frame_name
-from gabor_ica_detector.offline.results import Result
 from gabor_ica_detector.offline.setup import Setup
+from gabor_ica_detector.stream.results import Result
 
 Sink = Callable[[Result], None]
 
@@ -93,13 +91,7 @@ def _coco_sink(path: Path, categories: Mapping[str, Any]) -> Iterator[Sink]:
 def _video_sink(path: Path) -> Iterator[Sink]:
     """Write the annotated frames as a video."""
     with video_writer(path) as write:
-        yield lambda result: write(annotated(result), result.stamp)
-
-
-def annotated(result: Result) -> Array:
-    """Draw a result on its frame."""
-    assert result.pixels is not None
-    return draw_detections(result.pixels, result.detections, result.ids)
+        yield lambda result: write(result.annotated(), result.stamp)
 
 
 def picture_sink(folder: Path, name: str) -> Sink:
@@ -112,7 +104,7 @@ def picture_sink(folder: Path, name: str) -> Sink:
             # A COCO file may list pictures of one name in several folders.
             path = path.with_stem(f"{path.stem}-{len(written)}") if path in written else path
             written.add(path)
-        write_image(path, annotated(result))
+        write_image(path, result.annotated())
 
     return write
 

@@ -13,7 +13,7 @@ from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.offline.bag_topics import COMPRESSED, IMAGE, Topics, choose_topics
 from gabor_ica_detector.stream.definitions import DEFINITIONS
-from gabor_ica_detector.stream.messages import Builder
+from gabor_ica_detector.stream.messages import OUTPUTS, MessageBuilder
 from gabor_ica_detector.stream.pixels import decode_image
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Event(NamedTuple):
     """A message of a recording."""
 
     role: str
-    """`image`, `depth` or `camera_info`."""
+    """`image`, `depth`, `camera_info`, `tf` or `tf_static`."""
     time: int
     """When it was recorded, in nanoseconds."""
     message: Any
@@ -65,7 +65,7 @@ def typestore() -> Typestore:
     return store
 
 
-def open_bag(path: Path, asked: Topics, compressed: bool) -> Recording:
+def open_bag(path: Path, asked: Topics, compressed: bool, with_tf: bool = False) -> Recording:
     """Open a bag, and choose the topics that were not `asked` for."""
     # Imported late, so that a search of pictures does not wait for `rosbags`.
     from gabor_ica_detector.formats.bags.reader import Bag
@@ -74,6 +74,11 @@ def open_bag(path: Path, asked: Topics, compressed: bool) -> Recording:
     topics = choose_topics(bag, asked, compressed)
     roles = {topics.info_topic: "camera_info", topics.depth_topic: "depth", topics.topic: "image"}
     roles.pop("", None)
+    for role in ("tf", "tf_static") if with_tf else ():
+        # A robot in a namespace has its tree there. Those of several robots are not mixed.
+        names = [name for name, topic in bag.topics.items() if topic.kind == OUTPUTS["/tf"]]
+        names = [name for name in names if name.rpartition("/")[2] == role]
+        roles |= {name: role for name in names if len(names) == 1 or name == f"/{role}"}
 
     def events() -> Iterator[Event]:
         for raw in bag.messages(roles):
@@ -95,7 +100,7 @@ def open_bag(path: Path, asked: Topics, compressed: bool) -> Recording:
 def open_video(path: Path) -> Recording:
     """Open a video. Its frames are stamped with their times in it."""
     video, types, problems = Video(path), typestore().types, []
-    builder = Builder(types)
+    builder = MessageBuilder(types)
 
     def events() -> Iterator[Event]:
         count = 0

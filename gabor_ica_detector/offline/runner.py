@@ -13,16 +13,45 @@ from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Progress, no_progress
 from gabor_ica_detector.offline.inputs import Stills, open_input
 from gabor_ica_detector.offline.recordings import Recording, typestore
-from gabor_ica_detector.offline.results import Result
 from gabor_ica_detector.offline.setup import Setup
-from gabor_ica_detector.stream.messages import stamp_of
 from gabor_ica_detector.stream.pipeline import Pipeline
+from gabor_ica_detector.stream.results import Result
 
 Publish = Callable[[str, Any, int], None]
 """Called with a topic, a message, and the time of the recorded message that led to it."""
 
-_WAITING_FRAMES = 20
-"""More than the pipeline lets wait for depth."""
+
+class _Collector:
+    """A pipeline's listener, which keeps results until they are asked for."""
+
+    def __init__(self, publishers: Sequence[Publish]) -> None:
+        self._publishers = publishers
+        self.time = 0
+        """When the message in hand was recorded, in nanoseconds."""
+        self.results: deque[Result] = deque()
+        self.problems: Counter[str] = Counter()
+        """How many frames had no 3D results, by the reason."""
+        self.notes: dict[str, None] = {}
+
+    def wants(self, topic: str) -> bool:
+        return bool(self._publishers)
+
+    def publish(self, topic: str, message: Any) -> None:
+        for publish in self._publishers:
+            publish("/" + topic.lstrip("/"), message, self.time)
+
+    def finished(self, result: Result) -> None:
+        self.results.append(result)
+        if result.problem:
+            self.problems[result.problem] += 1
+
+    def note(self, line: str) -> None:
+        self.notes[line] = None
+
+    def take(self, source: str) -> Iterator[Result]:
+        while self.results:
+            self.results[0].source = source
+            yield self.results.popleft()
 
 
 class Run:
@@ -36,11 +65,10 @@ class Run:
         publishers: Sequence[Publish] = (),
     ) -> None:
         self._setup, self._source = setup, source
-        self._progress, self._publishers = progress, publishers
-        self._waiting = _Waiting()
-        self._time = 0
-        compressed = setup.parameters.node.transport == "compressed"
-        self.input = open_input(setup.home / source, setup.topics, compressed)
+        self._progress, self._collector = progress, _Collector(publishers)
+        compressed = setup.parameters.wiring.get("transport") == "compressed"
+        with_tf = bool(setup.parameters.stream.target_frame)
+        self.input = open_input(setup.home / source, setup.topics, compressed, with_tf)
         self.problems: list[str] = []
         self.notes: list[str] = []
         self.frames = 0
@@ -83,82 +111,46 @@ class Run:
         return picture.relative_to(home) if relative else picture
 
     def _pipeline(self, recording: Recording) -> AbstractContextManager[Any]:
-        setup, topic = self._setup, recording.topics.topic
+        setup, topic, listener = self._setup, recording.topics.topic, self._collector
+        has_depth = bool(recording.topics.depth_topic)
         if setup.live is None:
             stream, types = setup.parameters.stream, typestore().types
-            return nullcontext(Pipeline(setup.detector, stream, types, self._publish, topic))
-        # A turned box does not tell the upright one, which is what is compared.
-        values = setup.parameters.ros_values() | recording.transports | {"oriented_boxes": False}
-        return setup.live(setup.home / setup.library, values, topic, publish=self._publish)
+            pipeline = Pipeline(setup.detector, stream, types, listener, topic)
+            pipeline.synchroniser.expects_depth = has_depth
+            return nullcontext(pipeline)
+        values = setup.parameters.ros_values() | recording.transports
+        return setup.live(
+            setup.home / setup.library,
+            values,
+            topic,
+            listener,
+            has_depth=has_depth,
+            searches_in_3d=setup.detector.searches_in_3d,
+        )
 
     def _play(self, recording: Recording, pipeline: Any) -> Iterator[Result]:
-        topics, plane = recording.topics, self._setup.parameters.stream.table_plane
-        patience = _WAITING_FRAMES if topics.info_topic and (topics.depth_topic or plane) else 0
-        name, counts = str(self._source), Counter[str]()
+        name, counts, collector = str(self._source), Counter[str](), self._collector
         failures: dict[str, list[str]] = {}
         for event in recording.events:
-            self._time, number = event.time, counts[event.role]
+            collector.time, number = event.time, counts[event.role]
             counts[event.role] += 1
-            if event.role == "image":
-                self._count_frame(recording.frames)
             try:
-                frame = getattr(pipeline, f"on_{event.role}")(event.read())
+                if event.role == "image":
+                    self._count_frame(recording.frames)
+                    pipeline.on_image(event.read(), number)
+                else:
+                    pipeline.on_companion(event.role, event.read())
             except InputError as error:
                 failures.setdefault(event.role, []).append(f"number {number}: {error}")
-                continue
-            if frame:
-                found, ids, pixels = frame.detections, frame.ids, frame.pixels
-                self._waiting.results.append(
-                    Result(name, found, ids, number, frame.stamp, pixels=pixels)
-                )
-            yield from self._waiting.finished(patience)
-        pipeline.finish()
-        yield from self._waiting.finished(0)
+            yield from collector.take(name)
+        pipeline.advance(final=True)
+        yield from collector.take(name)
         self.problems += recording.problems + [
             f"{name}: {len(errors)} of {counts[role]} {role} messages cannot be read; "
             f"the first is {errors[0]}"
             for role, errors in failures.items()
         ]
-        if problem := getattr(pipeline, "problem", ""):
-            self.notes.append(f"{name} gives no 3D results at its end: {problem}")
-
-    def _publish(self, topic: str, message: Any) -> None:
-        for publish in self._publishers:
-            publish("/" + topic.lstrip("/"), message, self._time)
-        if topic == "detections_3d":
-            self._waiting.places.append(message)
-
-
-class _Waiting:
-    """Results, and the 3D messages that come for some of them when their depth has come."""
-
-    def __init__(self) -> None:
-        self.results: deque[Result] = deque()
-        self.places: deque[Any] = deque()
-
-    def finished(self, patience: int) -> Iterator[Result]:
-        """Yield the results that are placed or passed by, and leave at most `patience`."""
-        while self.places:
-            message = self.places.popleft()
-            stamps = [result.stamp for result in self.results]
-            if stamp_of(message) in stamps:
-                for _ in range(stamps.index(stamp_of(message))):
-                    yield self.results.popleft()
-                yield _with_positions(self.results.popleft(), message)
-        while len(self.results) > patience:
-            yield self.results.popleft()
-
-
-def _with_positions(result: Result, message: Any) -> Result:
-    """Find each 3D entry's detection by its label, score and id."""
-    keys = [
-        (one.label, one.score, track)
-        for one, track in zip(result.detections, result.ids, strict=True)
-    ]
-    index = -1
-    for entry in message.detections:
-        best = entry.results[0]
-        index = keys.index((best.hypothesis.class_id, best.hypothesis.score, entry.id), index + 1)
-        point = best.pose.pose.position
-        result.positions[index] = point.x, point.y, point.z
-    return result
+        self.notes += [f"{name}: {line}" for line in collector.notes] + [
+            f"{name}: {count} of {self.frames} frames have no 3D results: {problem}"
+            for problem, count in collector.problems.items()
+        ]

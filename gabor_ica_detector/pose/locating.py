@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gabor_ica_detector.formats.reading import reading
@@ -12,7 +12,7 @@ from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.camera import Camera
-from gabor_ica_detector.pose.depth import measure_surfaces
+from gabor_ica_detector.pose.depth import Surfaces, measure_surfaces
 from gabor_ica_detector.pose.picking import covering, is_pickable
 from gabor_ica_detector.pose.planes import Plane
 from gabor_ica_detector.pose.surface import lay_on_plane
@@ -23,26 +23,42 @@ def locate(
     camera: Camera,
     depth: Array | None = None,
     plane: Sequence[float] | Array | None = None,
+    realign: Callable[[Detection, Plane], Detection] | None = None,
 ) -> list[Detection]:
     """Return the detections, in their order, with `pose` and `pickable` where range is known.
 
     `camera` knows the frame's size, and `depth` has passed `checked_depth`. `plane` is a, b, c, d
     of ax + by + cz + d = 0 in the optical frame, and is used in preference to depth.
+    `realign` improves a detection once its plane is known.
     A pose that a detection already has is kept. A tracker's predicted box gets none.
     """
-    table = None if plane is None else _checked_plane(plane)
-    seen = [found for found in detections if found.visible != 0]
-    located = []
-    for found in detections:
-        covers = covering(found, seen)
-        if found.pose is None and found.visible != 0:
-            if table is not None:
-                found = lay_on_plane(found, camera, table)
-            elif depth is not None and (planes := measure_surfaces(found, camera, depth, covers)):
-                found = lay_on_plane(found, camera, *planes)
+    table = None if plane is None else Surfaces(_checked_plane(plane), None)
+    located = list(detections)
+
+    def covers(found: Detection) -> list[Detection]:
+        return covering(found, [other for other in located if other.visible != 0])
+
+    def measure(found: Detection) -> Surfaces | None:
+        if found.pose is not None or found.visible == 0:
+            return None
+        if table is not None or depth is None:
+            return table
+        return measure_surfaces(found, camera, depth, covers(found))
+
+    surfaces = list(map(measure, located))
+    if realign is not None:
+        located = [
+            realign(found, planes.face) if planes else found
+            for found, planes in zip(located, surfaces, strict=True)
+        ]
+    for index, (found, planes) in enumerate(zip(located, surfaces, strict=True)):
+        if planes and found is not detections[index]:
+            planes = measure(found)
+        if planes:
+            located[index] = found = lay_on_plane(found, camera, *planes)
         if found.pose is not None:
-            found = replace(found, pickable=is_pickable(found, covers, camera, depth))
-        located.append(found)
+            pickable = is_pickable(found, covers(found), camera, depth)
+            located[index] = replace(found, pickable=pickable)
     return located
 
 

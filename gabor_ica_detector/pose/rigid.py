@@ -21,6 +21,21 @@ def rigid(translation: Sequence[float] | Array, rotation: Rotation | None = None
     return matrix
 
 
+def pose_from(position: Sequence[float] | Array, quaternion: Sequence[float] | Array) -> Array:
+    """Return the (4, 4) pose of a position x, y, z and a quaternion x, y, z, w."""
+    return rigid(position, Rotation.from_quat(quaternion))
+
+
+def offset_from(values: Sequence[float]) -> Array:
+    """Return the (4, 4) matrix of x, y, z and, optionally, URDF's roll, pitch, yaw in degrees."""
+    return rigid(values[:3], Rotation.from_euler("xyz", values[3:] or (0, 0, 0), degrees=True))
+
+
+def turn_between(pose: Array, other: Array) -> float:
+    """Return the angle, in radians, of the rotation from one (4, 4) pose to another."""
+    return float(Rotation.from_matrix(pose[:3, :3].T @ other[:3, :3]).magnitude())
+
+
 def quaternion_of(pose: Array) -> list[float]:
     """Return x, y, z, w of a (4, 4) pose's rotation, with w >= 0."""
     quaternion = Rotation.from_matrix(pose[:3, :3]).as_quat()

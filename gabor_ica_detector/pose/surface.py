@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,33 @@ _STEPS = np.array([(0, 0), (-0.5, 0), (0.5, 0), (0, -0.5), (0, 0.5)])
 """Pixels from the anchor, for central differences."""
 
 
+class SurfaceFrame(NamedTuple):
+    """Axes on a plane, at an anchor, that are as parallel to the image's as they can be."""
+
+    pose: Array
+    """(4, 4), in the optical frame. z is the plane's normal."""
+    outline: Array
+    """(n, 2), in metres along those axes."""
+    jacobian: Array
+    """(3, 2): the metres that the anchor moves over the plane, for a pixel right and down."""
+
+
+def surface_frame(found: Detection, camera: Camera, face: Plane) -> SurfaceFrame | None:
+    """Project a detection on a plane, or return None if any of its rays misses that."""
+    rays = camera.rays(np.vstack([anchor_of(found) + _STEPS, outline_of(found)]))
+    points = rays * face.depths(rays)[:, None]
+    if np.isnan(points).any():
+        return None
+    jacobian = np.column_stack([points[2] - points[1], points[4] - points[3]])
+    # `angle` is the rotation in the polar decomposition of the map from the taught view to the
+    # frame. Carrying it back by the Jacobian's own orthogonal factor undoes the foreshortening;
+    # projecting the direction itself would be up to 10 degrees off at a tilt of 45.
+    left, _, right = np.linalg.svd(jacobian, full_matrices=False)
+    pose = np.eye(4)
+    pose[:3, :2], pose[:3, 2], pose[:3, 3] = left @ right, face.normal, points[0]
+    return SurfaceFrame(pose, (points[len(_STEPS) :] - points[0]) @ pose[:3, :2], jacobian)
+
+
 def lay_on_plane(
     found: Detection, camera: Camera, face: Plane, support: Plane | None = None
 ) -> Detection:
@@ -36,28 +64,18 @@ def lay_on_plane(
 
     The box reaches from the face down to `support`, and is flat without one.
     """
-    rays = camera.rays(np.vstack([anchor_of(found) + _STEPS, outline_of(found)]))
-    points = rays * face.depths(rays)[:, None]
-    if np.isnan(points).any():
+    if not (laid := surface_frame(found, camera, face)):
         return found
-    anchor, outline = points[0], points[len(_STEPS) :]
-    jacobian = np.column_stack([points[2] - points[1], points[4] - points[3]])
-    # `angle` is the rotation in the polar decomposition of the map from the taught view to the
-    # frame. Carrying it back by the Jacobian's own orthogonal factor undoes the foreshortening;
-    # projecting the direction itself would be up to 10 degrees off at a tilt of 45.
-    left, _, right = np.linalg.svd(jacobian, full_matrices=False)
-    angle = found.angle or 0.0
-    pose = np.eye(4)
-    pose[:3, :2] = left @ right @ _turn(-angle)
-    pose[:3, 2], pose[:3, 3] = face.normal, anchor
-    flat = (outline - anchor) @ pose[:3, :2]
-    box = _box(flat, angle - box_of(found, True).angle, pose, support)
-    return replace(
-        found, pose=pose, covariance=_covariance(found, pose, jacobian, face), box_3d=box
-    )
+    angle, pose = found.angle or 0.0, laid.pose.copy()
+    turn = turn_matrix(-angle)
+    pose[:3, :2] = pose[:3, :2] @ turn
+    box = _box(laid.outline @ turn, angle - box_of(found, True).angle, pose, support)
+    covariance = _covariance(found, pose, laid.jacobian, face)
+    return replace(found, pose=pose, covariance=covariance, box_3d=box)
 
 
-def _turn(angle: float) -> Array:
+def turn_matrix(angle: float) -> Array:
+    """Return the (2, 2) rotation from x towards y, which is clockwise on screen."""
     cos, sin = math.cos(angle), math.sin(angle)
     return np.array([[cos, -sin], [sin, cos]])
 
@@ -65,7 +83,7 @@ def _turn(angle: float) -> Array:
 def _box(outline: Array, turn: float, pose: Array, support: Plane | None) -> Box3D:
     """Bound an (n, 2) outline, in metres in the object's frame, by a box turned about its z."""
     box = np.eye(4)
-    box[:2, :2] = _turn(turn)
+    box[:2, :2] = turn_matrix(turn)
     level = outline @ box[:2, :2]
     low, high = level.min(axis=0), level.max(axis=0)
     box[:2, 3] = box[:2, :2] @ (low + high) / 2

@@ -4,7 +4,15 @@ from importlib import import_module
 
 from gabor_ica_detector.model.errors import DetectorError
 
-_NEEDED = ("rclpy", "diagnostic_msgs", "sensor_msgs", "std_srvs", "tf2_msgs", "vision_msgs")
+_NEEDED = (
+    "rclpy",
+    "diagnostic_msgs",
+    "sensor_msgs",
+    "std_srvs",
+    "tf2_msgs",
+    "vision_msgs",
+    "visualization_msgs",
+)
 
 
 def require_ros() -> None:

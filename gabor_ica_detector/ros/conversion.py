@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -30,20 +31,23 @@ def octets(data: Array) -> array.array[int]:
 
 
 def image_message(pixels: Array, header: Any) -> Image:
-    """Make an `Image` of BGR or grey pixels."""
+    """Make an `Image` of BGR or grey uint8 pixels, or of grey uint16 ones."""
     height, width = pixels.shape[:2]
     return Image(
         header=header,
         height=height,
         width=width,
-        encoding="bgr8" if pixels.ndim == 3 else "mono8",
-        step=pixels.size // height,
-        data=octets(pixels),
+        encoding="bgr8" if pixels.ndim == 3 else f"mono{8 * pixels.itemsize}",
+        is_bigendian=int(sys.byteorder == "big"),
+        step=pixels.nbytes // height,
+        data=octets(pixels.ravel().view(np.uint8)),
     )
 
 
 def from_bag(value: Any) -> Any:
-    """Turn an image or `CameraInfo` of `rosbags`, ROS 1's too, into rclpy's. Others are kept."""
+    """Turn a message of `rosbags`, ROS 1's too, into rclpy's. Others are kept."""
+    if isinstance(value, list):
+        return list(map(from_bag, value))
     if isinstance(value, np.ndarray):
         return octets(value) if value.dtype == np.uint8 else value.tolist()
     if not hasattr(value, "__msgtype__"):

@@ -12,10 +12,10 @@ from rclpy.exceptions import InvalidTopicNameException
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.ros.conversion import TYPES
-from gabor_ica_detector.ros.inputs import IMAGE_TYPES, Input, Source, explain_silence
+from gabor_ica_detector.ros.inputs import IMAGE_TYPES, Input, InputTopic, explain_silence
 from gabor_ica_detector.ros.session import Session
-from gabor_ica_detector.stream.messages import stamp_of
 from gabor_ica_detector.stream.pixels import decode_image
+from gabor_ica_detector.stream.timing import stamp_of
 
 
 def grab_frames(topic: str, timeout: float = 10.0) -> Iterator[tuple[int, Array]]:
@@ -42,7 +42,7 @@ def grab_frames(topic: str, timeout: float = 10.0) -> Iterator[tuple[int, Array]
 
         wait(kinds)
         newest: deque[Any] = deque(maxlen=1)
-        source = Input(node, Source(TYPES[kinds()[0]], topic), newest.append, depth=1)
+        source = Input(node, InputTopic(TYPES[kinds()[0]], topic), newest.append, depth=1)
         while True:
             wait(arrived)
             message = newest.pop()

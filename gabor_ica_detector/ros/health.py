@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import statistics
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
@@ -15,6 +16,13 @@ from gabor_ica_detector.model.errors import DetectorError
 
 _LOG_SECONDS = 60.0
 _LOG_LINES = 10
+
+
+class Outcome(NamedTuple):
+    """How a service call or a piece of background work ended."""
+
+    success: bool
+    message: str
 
 
 def status(name: str, level: bytes, message: str, values: Mapping[str, Any]) -> DiagnosticStatus:
@@ -28,7 +36,18 @@ def reason_of(error: Exception) -> str:
     return str(error) if isinstance(error, DetectorError) else repr(error)
 
 
-class QuietLog:
+class RosLogHandler(logging.Handler):
+    """Passes the warnings of Python's `logging` on to a node's log."""
+
+    def __init__(self, logger: Any) -> None:
+        super().__init__(logging.WARNING)
+        self._logger = logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._logger.warning(record.getMessage())
+
+
+class ThrottledLog:
     """Warns of each thing once a minute at most, and of ten things in that minute."""
 
     def __init__(self, logger: Any) -> None:
@@ -36,15 +55,16 @@ class QuietLog:
         self._said: dict[str, float] = {}
         self._lock = threading.Lock()
 
-    def warn(self, message: str) -> None:
-        """Log a warning, unless it would be one too many."""
+    def warn(self, message: str) -> bool:
+        """Log a warning, unless it would be one too many, and tell whether it was logged."""
         with self._lock:
             now = time.monotonic()
             self._said = {text: at for text, at in self._said.items() if now - at < _LOG_SECONDS}
             if message in self._said or len(self._said) >= _LOG_LINES:
-                return
+                return False
             self._said[message] = now
         self._logger.warning(message)
+        return True
 
 
 class FrameStatistics:
@@ -65,7 +85,7 @@ class FrameStatistics:
         self.totals["searched"] += 1
         self._times.append((processing, latency))
 
-    def report(self, name: str, trouble: str) -> DiagnosticStatus:
+    def report(self, name: str, trouble: str, all_well: str) -> DiagnosticStatus:
         """Make the status, a warning if there is `trouble`, and start the next interval."""
         totals, now = self.totals.copy(), time.monotonic()
         recent, seconds = totals - self._reported, now - self._reported_at
@@ -85,4 +105,4 @@ class FrameStatistics:
         if recent["lost"] > recent["received"] and not trouble:
             trouble = "most frames are lost before they reach the node"
         level = DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK
-        return status(name, level, trouble or "detecting", values)
+        return status(name, level, trouble or all_well, values)

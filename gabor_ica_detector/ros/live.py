@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import functools
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,23 +11,30 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray
+from std_msgs.msg import String
+from tf2_msgs.msg import TFMessage
 
 from gabor_ica_detector.model.errors import DetectorError
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.ros.conversion import TYPES, from_bag, image_message
-from gabor_ica_detector.ros.inputs import camera_sources
+from gabor_ica_detector.ros.inputs import STATIC_TF_QOS, TF_QOS, camera_sources
 from gabor_ica_detector.ros.session import PROGRAM, Session, node_process
+from gabor_ica_detector.ros.settings import NodeParameters
+from gabor_ica_detector.stream.camera_info import named_rectified
 from gabor_ica_detector.stream.intake import Intake
-from gabor_ica_detector.stream.locating import Locator, named_rectified
-from gabor_ica_detector.stream.messages import OUTPUTS, Builder, Frame, read_detections, stamp_of
-from gabor_ica_detector.stream.pipeline import Publish
-from gabor_ica_detector.stream.settings import Parameters
-from gabor_ica_detector.stream.timing import SECOND
+from gabor_ica_detector.stream.messages import OUTPUTS, MessageBuilder
+from gabor_ica_detector.stream.pipeline import Listener
+from gabor_ica_detector.stream.results import Result
+from gabor_ica_detector.stream.synchronising import MOST_WAITING_FRAMES, Synchroniser
+from gabor_ica_detector.stream.timing import SECOND, stamp_of
 
 _START_SECONDS = 600.0
 """The first start on a small computer compiles for minutes."""
 _ANSWER_SECONDS = 60.0
+_SETTLING_SECONDS = 0.5
+"""For the node to take in what was sent on another topic."""
 _END_OF_TIME = (2**31 - 1) * SECOND
+_ANSWERED_FIELDS = ("detections", "ids", "pose_frame", "grasps", "tf_frames", "problem")
 
 
 class Answer(NamedTuple):
@@ -48,30 +54,33 @@ class LiveNode:
         library: str | Path,
         parameters: Mapping[str, Any] | None = None,
         topic: str = "",
-        publish: Publish | None = None,
+        listener: Listener | None = None,
         program: Sequence[str] = PROGRAM,
+        has_depth: bool = False,
+        searches_in_3d: bool = False,
     ) -> None:
-        """`topic` is the name that the images had, and `publish` gets the node's messages."""
-        checked = Parameters.build(parameters or {})
+        """`topic` is the name that the images had, and `listener` gets the results.
+
+        `has_depth` says that depth will be sent, and `searches_in_3d` is the detector's property.
+        """
+        checked = NodeParameters.build(parameters or {})
         self._stream, self._wiring = checked.stream, checked.node
         # The rate is limited here, so that every frame that is sent has an answer to wait for.
         self._values = checked.ros_values() | {"library": str(library), "max_rate": 0.0}
         self._values |= {"autostart": True, "allow_teaching": False, "reliability": "reliable"}
+        self._values |= {"on_demand": False}
         if checked.stream.geometry == "auto":
             self._values["geometry"] = "rectified" if named_rectified(topic) else "raw"
-        self._publish = publish or (lambda topic, message: None)
-        self._program = program
+        if listener is not None:  # Frames that wait for depth are sent unanswered, and must last.
+            self._values["queue_size"] = MOST_WAITING_FRAMES
+        self._listener, self._program, self._in_3d = listener, program, searches_in_3d
         self._intake = Intake()
         self._answers: deque[tuple[int, Any]] = deque()
-        # The node's pairing is followed here too, to know which 3D results to wait for.
-        self._locator = Locator(topic)
-        self._places_due = 0
-        self._last_depth: Any = None
-
-    @property
-    def problem(self) -> str:
-        """Why frames get no 3D result although depth or a plane is given, or else empty."""
-        return self._locator.problem
+        self._results: deque[str] = deque(maxlen=MOST_WAITING_FRAMES)
+        # The node's pairing is followed here too, to know which results to wait for.
+        self.synchroniser = Synchroniser()
+        self.synchroniser.expects_depth = has_depth
+        self._last_image: Any = None
 
     def __enter__(self) -> LiveNode:
         with contextlib.ExitStack() as stack:
@@ -88,17 +97,18 @@ class LiveNode:
 
     def send(self, message: Any) -> None:
         """Publish an image, as a camera would, without waiting for its answer."""
-        self._images.publish(from_bag(message))
+        self._senders["image"].publish(from_bag(message))
 
     def play(self, frames: Iterable[Array], rate: float) -> Iterator[Answer]:
         """Publish pixels `rate` times a second, as a camera does, and yield the answers."""
-        builder, start = Builder(TYPES), time.monotonic()
+        builder, start = MessageBuilder(TYPES), time.monotonic()
         unanswered: dict[int, int] = {}
 
         def answers() -> Iterator[Answer]:
             while self._answers:
                 arrived, message = self._answers.popleft()
-                stamp = stamp_of(message)
+                if (stamp := stamp_of(message)) not in unanswered:
+                    continue
                 yield Answer(unanswered[stamp], (arrived - stamp) / SECOND, message)
                 for earlier in [sent for sent in unanswered if sent <= stamp]:
                     del unanswered[earlier]
@@ -113,54 +123,56 @@ class LiveNode:
             self._wait(lambda: bool(self._answers), _ANSWER_SECONDS)
             yield from answers()
 
-    def on_image(self, message: Any) -> Frame | None:
-        """Send an image and return the node's answer, or None if `max_rate` passes it over."""
-        if (admitted := self._intake.admit(message, self._stream)) is None:
+    def on_image(self, message: Any, number: int | None = None) -> Result | None:
+        """Do as `Pipeline.on_image` does, and wait for the results that are then due."""
+        if (decoded := self._intake.admit(message, self._stream)) is None:
             return None
-        stamp, pixels = stamp_of(message), admitted.pixels
-        if admitted.restarted:
-            self._locator.restart(stamp)
+        stamp, self._last_image = stamp_of(message), message
         self.send(message)
-        self._wait(lambda: bool(self._answers), _ANSWER_SECONDS)
-        detections, ids = read_detections(self._answers.pop()[1])
-        size = pixels.shape[1], pixels.shape[0]
-        frame = Frame(stamp, message.header.frame_id, size, detections, ids, pixels)
-        self._locator.add_frame(frame)
-        self._await_places()
-        return frame
+        if decoded.restarted:
+            self._collect(final=True)
+            self.synchroniser.restart(stamp)
+        result = Result("", [], [], number, stamp, pixels=decoded.pixels)
+        result.image_frame = message.header.frame_id
+        self.synchroniser.waiting.append(result)
+        self._collect()
+        return result
 
-    def on_depth(self, message: Any) -> None:
-        """Send a depth image."""
-        self._last_depth = message
-        self._depths.publish(from_bag(message))
-        self._locator.add_depth(message)
-        self._await_places()
+    def on_companion(self, role: str, message: Any) -> None:
+        """Send a message of one of the roles that `Synchroniser.add` takes."""
+        self._senders[role].publish(from_bag(message))
+        self.synchroniser.add(role, message)
+        self._collect()
 
-    def on_camera_info(self, message: Any) -> None:
-        """Send a calibration."""
-        self._infos.publish(from_bag(message))
-        self._locator.add_info(message)
-        self._await_places()
-
-    def finish(self) -> None:
-        """Have the node place the frames that still wait for depth."""
-        if self._last_depth is not None:
-            # It cannot know that the stream has ended, but it can see that no nearer depth is due.
-            late = copy.copy(from_bag(self._last_depth))
-            late.header = Builder(TYPES).header(_END_OF_TIME, late.header.frame_id)
-            self.on_depth(late)
+    def advance(self, final: bool = False) -> None:
+        """With `final`, have the node finish the frames that still wait."""
+        if final and self.synchroniser.waiting:
+            # It cannot know that the stream has ended, but a much later frame ends their wait.
+            self.session.spin_for(_SETTLING_SECONDS)
+            late = copy.copy(from_bag(self._last_image))
+            late.header = MessageBuilder(TYPES).header(_END_OF_TIME, late.header.frame_id)
+            self.send(late)
+        self._collect(final)
 
     def _connect(self) -> None:
         """Stand in for the camera and for a listener, and wait until the node has met both."""
         client = self.session.node
-        senders = [
-            client.create_publisher(*source, 10) for source in camera_sources(client, self._wiring)
-        ]
-        self._images, self._depths, self._infos = senders
-        for topic, kind in OUTPUTS.items():
-            receive = functools.partial(self._receive, topic)
-            client.create_subscription(TYPES[kind], topic, receive, 100)
-        outputs = [client.resolve_topic_name(topic) for topic in OUTPUTS]
+        roles = zip(
+            ("image", "depth", "camera_info"), camera_sources(client, self._wiring), strict=True
+        )
+        self._senders = {
+            role: client.create_publisher(*source, MOST_WAITING_FRAMES)
+            for role, source in roles
+            if role != "depth" or self.synchroniser.expects_depth
+        }
+        if self._stream.target_frame:
+            self._senders["tf"] = client.create_publisher(TFMessage, "/tf", TF_QOS)
+            self._senders["tf_static"] = client.create_publisher(
+                TFMessage, "/tf_static", STATIC_TF_QOS
+            )
+        client.create_subscription(TYPES[OUTPUTS["detections"]], "detections", self._hear, 100)
+        client.create_subscription(String, "detections_json", self._keep, MOST_WAITING_FRAMES)
+        outputs = [client.resolve_topic_name(name) for name in ("detections", "detections_json")]
         active = False
 
         def note(report: DiagnosticArray) -> None:
@@ -171,22 +183,30 @@ class LiveNode:
         self._wait(
             lambda: (
                 active
-                and all(sender.get_subscription_count() for sender in senders)
+                and all(sender.get_subscription_count() for sender in self._senders.values())
                 and all(map(client.count_publishers, outputs))
             ),
             _START_SECONDS,
         )
 
-    def _await_places(self) -> None:
-        self._places_due += sum(1 for _ in self._locator.ready(self._stream))
-        self._wait(lambda: self._places_due <= 0, _ANSWER_SECONDS)
+    def _collect(self, final: bool = False) -> None:
+        """Fill in each frame that is due with the node's result for it."""
+        for result, _ in self.synchroniser.ready(self._stream, self._in_3d, final):
+            self._wait(lambda: bool(self._results), _ANSWER_SECONDS)
+            answer = Result.from_json(self._results.popleft())
+            if answer.stamp != result.stamp:
+                raise DetectorError("the node left a frame out")
+            self._answers.clear()
+            for name in _ANSWERED_FIELDS:
+                setattr(result, name, getattr(answer, name))
+            if self._listener is not None:
+                self._listener.finished(result)
 
-    def _receive(self, topic: str, message: Any) -> None:
-        if topic == "detections":
-            self._answers.append((time.time_ns(), message))
-        elif topic == "detections_3d":
-            self._places_due -= 1
-        self._publish(topic, message)
+    def _keep(self, message: String) -> None:
+        self._results.append(message.data)
+
+    def _hear(self, message: Any) -> None:
+        self._answers.append((time.time_ns(), message))
 
     def _wait(self, done: Callable[[], bool], seconds: float) -> None:
         self.session.spin_until(lambda: done() or self.node.process.poll() is not None, seconds)

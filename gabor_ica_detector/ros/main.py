@@ -66,7 +66,10 @@ def _run(stop: threading.Event, waker: Future[Any]) -> int:
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
-        raise DetectorError(" ".join(str(error).split())) from error
+        reason = " ".join(str(error).split())
+        if "same type" in reason:
+            reason += ". ROS cannot read a list that mixes 1 and 0.5: write 1.0, or quote the list"
+        raise DetectorError(reason) from error
     try:
         node, executor = DetectorNode(), SingleThreadedExecutor()
         executor.add_node(node)

@@ -1,43 +1,58 @@
-"""A thread that always works on the newest item."""
+"""The thread that searches, with a short queue in which newer frames replace older ones."""
 
 from __future__ import annotations
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from typing import Any
+
+Job = Callable[[], None]
 
 _LONGEST_WAIT = 0.03
 """Seconds for which `offer` may leave the interpreter to a worker that it has woken."""
+_WAIT_SHARE = 0.75
+"""The most of the time between two frames that it may spend so."""
 
 
-class NewestWorker:
-    """Calls `work` on its own thread. An item that comes meanwhile replaces the one waiting."""
+class Worker:
+    """Runs jobs in order on its own thread. They must not raise."""
 
-    def __init__(self, work: Callable[[Any], None]) -> None:
-        self._work = work
+    def __init__(self, queue_size: int) -> None:
+        self._queue_size = queue_size
         self._changed = threading.Condition()
-        self._waiting: Any = None
+        self._jobs: deque[tuple[Job, bool]] = deque()
+        """Each with whether it may be dropped."""
         self._busy = self._closed = False
         self._offered_at = time.monotonic()
         self._thread = threading.Thread(target=self._run, name="detector", daemon=True)
         self._thread.start()
 
-    def offer(self, item: Any) -> bool:
-        """Hand over an item, and tell whether an earlier one was dropped for it."""
+    def offer(self, job: Job) -> bool:
+        """Queue a job that a later offer may replace, and tell whether this one replaced any."""
         now = time.monotonic()
         period, self._offered_at = now - self._offered_at, now
         with self._changed:
-            dropped, self._waiting = self._waiting is not None, item
+            offers = [entry for entry in self._jobs if entry[1]]
+            if dropped := len(offers) >= self._queue_size:
+                self._jobs.remove(offers[0])
+            self._jobs.append((job, True))
             if not self._busy:
                 self._changed.notify()
                 # The executor builds its next wait set in Python, which would hold the worker up
-                # for a millisecond. So it waits for the result, but not until the next item is due.
-                self._changed.wait(min(0.75 * period, _LONGEST_WAIT))
+                # for a millisecond. So it waits for the result, though not until the next frame.
+                self._changed.wait(min(_WAIT_SHARE * period, _LONGEST_WAIT))
         return dropped
 
+    def submit(self, job: Job) -> None:
+        """Queue a job that is never dropped, unless the same one is waiting already."""
+        with self._changed:
+            if (job, False) not in self._jobs:
+                self._jobs.append((job, False))
+                self._changed.notify()
+
     def close(self) -> None:
-        """Drop what is waiting, and return when the item in hand is done."""
+        """Drop what is waiting, and return when the job in hand is done."""
         with self._changed:
             self._closed = True
             self._changed.notify()
@@ -48,8 +63,8 @@ class NewestWorker:
             with self._changed:
                 self._busy = False
                 self._changed.notify()
-                self._changed.wait_for(lambda: self._closed or self._waiting is not None)
+                self._changed.wait_for(lambda: self._closed or self._jobs)
                 if self._closed:
                     return
-                item, self._waiting, self._busy = self._waiting, None, True
-            self._work(item)
+                (job, _), self._busy = self._jobs.popleft(), True
+            job()

@@ -2,12 +2,28 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 SECOND = 1_000_000_000
 """In the nanoseconds of a stamp."""
 
+RESTART = SECOND // 2
+"""Stamps that are this far ahead when time jumps back belong to the pass before."""
+
 _UNSTAMPED_PERIOD = SECOND // 30
-# A frame this share of a period early still counts, or jitter would halve the rate.
 _JITTER = 0.1
+"""A frame this share of a period early still counts, or jitter would halve the rate."""
+
+
+def stamp_of(message: Any) -> int:
+    """Return the stamp of a message's header, in nanoseconds."""
+    stamp = message.header.stamp
+    return int(stamp.sec * SECOND + stamp.nanosec)
+
+
+def stamp_text(stamp: int) -> str:
+    """Write a stamp in seconds, without losing its nanoseconds."""
+    return f"{stamp // SECOND}.{stamp % SECOND:09}"
 
 
 class FrameClock:

@@ -20,9 +20,14 @@ _REACH = 1.0
 _WEAK_REACH = 0.3
 # A young track must be this much nearer to win a detection, so that an object that is boxed twice
 # for a moment keeps its old id.
-_NEWCOMER = 0.5
+_YOUNG_TRACK_COST = 0.5
 _VELOCITY_SECONDS = 0.1
 """The time over which velocity is averaged."""
+_STOPPING_COST = 0.2
+"""An object may stop while hidden, but the one that kept going is the better match. This share of
+the predicted way that was not travelled counts as distance."""
+_RESIZING_COST = 0.5
+"""Object sizes of distance, for each unit of the log of the change in size."""
 
 
 @dataclass
@@ -48,9 +53,9 @@ class _Track:
         along = ((x - x0) * dx + (y - y0) * dy) / (dx * dx + dy * dy or 1.0)
         along = min(max(along, 0.0), 1.0)
         off_path = math.hypot(x - x0 - along * dx, y - y0 - along * dy)
-        # An object may stop while hidden, but the one that kept going is the better match.
-        short = 0.2 * (1 - along) * math.hypot(dx, dy)
-        return (off_path + short) / max(size, old_size) + 0.5 * abs(math.log(size / old_size))
+        short = _STOPPING_COST * (1 - along) * math.hypot(dx, dy)
+        resizing = _RESIZING_COST * abs(math.log(size / old_size))
+        return (off_path + short) / max(size, old_size) + resizing
 
     def see(self, found: Detection) -> None:
         (x0, y0, _), (x, y, _) = _circle(self.last.box), _circle(found.box)
@@ -84,7 +89,7 @@ class Tracker:
         """Return what to report, best first, and its ids.
 
         `elapsed` is the time since the last frame, in seconds, above 0. A detection below its
-        label's `min_score` only continues a track. A predicted box has `visible` 0.
+        label's `min_score` only continues a track. A predicted box has `visible` 0, and no pose.
         """
         self._tracks = [
             track
@@ -111,7 +116,7 @@ class Tracker:
             track
             for track in self._tracks
             if 0 < track.unseen <= settings.track_hold
-            and not any(track.distance(other.last) < _NEWCOMER for other in seen)
+            and not any(track.distance(other.last) < _YOUNG_TRACK_COST for other in seen)
         ]
         shown.sort(key=lambda track: -track.last.score)
         reported = [_predicted(track) if track.unseen else track.last for track in shown]
@@ -121,7 +126,7 @@ class Tracker:
 def _match(tracks: list[_Track], detections: list[Detection], reach: float) -> list[Detection]:
     """Continue the tracks not yet seen in this frame, and return the detections left over."""
     pairs = sorted(
-        (distance + _NEWCOMER / math.sqrt(track.hits), row, column)
+        (distance + _YOUNG_TRACK_COST / math.sqrt(track.hits), row, column)
         for row, track in enumerate(tracks)
         if track.unseen
         for column, found in enumerate(detections)
@@ -141,4 +146,7 @@ def _circle(box: Box) -> tuple[float, float, float]:
 
 
 def _predicted(track: _Track) -> Detection:
-    return dataclasses.replace(track.last.shifted(*track.shift()), visible=0.0)
+    moved = track.last.shifted(*track.shift())
+    return dataclasses.replace(
+        moved, visible=0.0, match=None, pose=None, covariance=None, box_3d=None, pickable=None
+    )

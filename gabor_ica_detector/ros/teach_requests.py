@@ -12,9 +12,9 @@ from gabor_ica_detector.formats.values import label_text
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.picture import Annotation, Picture
-from gabor_ica_detector.stream.messages import read_detections, stamp_of
+from gabor_ica_detector.stream.messages import read_detections
 from gabor_ica_detector.stream.pixels import decode_image
-from gabor_ica_detector.stream.timing import SECOND
+from gabor_ica_detector.stream.timing import stamp_of, stamp_text
 from gabor_ica_detector.teaching.views import TINY
 
 _MESSAGE_BYTES = 2048
@@ -35,7 +35,7 @@ class RecentFrames:
         while self._room < 0 and len(self._messages) > 1:
             self._room += len(self._messages.popleft().data) + _MESSAGE_BYTES
 
-    def picture(self, boxes: Any, decoder: str) -> Picture:
+    def picture(self, boxes: Any, decoder: str, bit_depth: int = 0) -> Picture:
         """Join a `Detection2DArray` to the frame of its stamp, or to the newest if that is 0."""
         stamp = stamp_of(boxes)
         message = next((m for m in reversed(self._messages) if stamp in (0, stamp_of(m))), None)
@@ -46,7 +46,7 @@ class RecentFrames:
             raise InputError(f"no recent frame has the stamp {_time(boxes)}: {kept}")
         if not boxes.detections:
             raise InputError("the message has no boxes")
-        pixels = in_colour(decode_image(message, decoder))
+        pixels = in_colour(decode_image(message, decoder, bit_depth))
         height, width = pixels.shape[:2]
         marked = tuple(_annotation(found, width, height) for found in read_detections(boxes)[0])
         return Picture(f"frame {_time(message)}", pixels, marked)
@@ -70,5 +70,4 @@ def _annotation(found: Detection, width: int, height: int) -> Annotation:
 
 
 def _time(message: Any) -> str:
-    seconds, nanoseconds = divmod(stamp_of(message), SECOND)
-    return f"{seconds}.{nanoseconds:09}"
+    return stamp_text(stamp_of(message))
