@@ -35,10 +35,13 @@ setup(
         "scipy>=1.10",
         "threadpoolctl>=3.1",
         "tqdm>=4.57",
+        "trimesh>=4.6",
     ],
     extras_require={
         "dask": ["dask[distributed]", "joblib>=1.4"],
+        "step": ["cascadio"],
         "test": [
+            "cascadio",
             "dask[distributed]",
             "hypothesis",
             "import-linter",

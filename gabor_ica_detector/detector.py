@@ -21,6 +21,8 @@ from gabor_ica_detector.model.options import build, unknown
 from gabor_ica_detector.model.search import Search, SizeRanges
 from gabor_ica_detector.model.settings import SMALLEST_SIZE, DetectSettings
 from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.pose.cad.estimator import SEED_SCORE, PoseEstimator
+from gabor_ica_detector.pose.cad.part import parts_of
 from gabor_ica_detector.pose.camera import Camera, as_camera
 from gabor_ica_detector.pose.depth import checked_depth
 from gabor_ica_detector.pose.locating import locate
@@ -45,6 +47,7 @@ class Detector:
         self._finder = load_finder(library)
         noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
         self._finder.find(noise, Search.between(48, 64, len(library.labels)), self._workers)
+        self._estimator = PoseEstimator(parts_of(library))
 
     def with_settings(self, **changes: Any) -> Detector:
         """Return a detector that shares this one's model, with some settings changed."""
@@ -55,7 +58,7 @@ class Detector:
     @property
     def searches_in_3d(self) -> bool:
         """Whether `camera` and `depth` change what is found, and do not only add poses to it."""
-        return False
+        return bool(self.library.meshes)
 
     def detect(
         self,
@@ -69,14 +72,15 @@ class Detector:
         With `camera`, a `Camera` or a 3x3 K, each gets a `pose` if its range is known from one of:
         `depth`, (height, width) float metres, aligned with the frame, 0 or NaN where unknown;
         `plane`, a, b, c, d of ax + by + cz + d = 0 in the optical frame, in metres.
+        A label that was taught from a mesh needs neither, but is found better with `depth`.
         """
         check_frame(frame)
         if camera is None:
-            return self._find(frame)
+            return self._find(frame, self._min_scores)
         size = frame.shape[1], frame.shape[0]
         camera = as_camera(camera, size)
         depth = None if depth is None else checked_depth(depth, size)
-        return self.add_poses(self._find(frame), frame, camera, depth, plane)
+        return self.add_poses(self._find_in_3d(frame, camera, depth), frame, camera, depth, plane)
 
     def add_poses(
         self,
@@ -101,8 +105,19 @@ class Detector:
 
         return locate(detections, camera, depth, plane, improve)
 
-    def _find(self, frame: Array) -> list[Detection]:
-        search, settings = self._search(max(frame.shape[:2])), self.settings
+    def _find_in_3d(self, frame: Array, camera: Camera, depth: Array | None) -> list[Detection]:
+        """As `_find`, but the 2D detections of meshes only seed the search for their poses."""
+        least, meshes = self._min_scores, self.library.meshes
+        if not meshes:
+            return self._find(frame, least)
+        seeds = self._find(frame, least | {name: SEED_SCORE for name in meshes if least[name] <= 1})
+        roi = self.settings.roi
+        posed = self._estimator.estimate(frame, camera, depth, seeds, least, roi, self._workers)
+        return self._ranked([seed for seed in seeds if seed.label not in meshes] + posed, frame)
+
+    def _find(self, frame: Array, min_scores: dict[str, float]) -> list[Detection]:
+        whole, settings = frame, self.settings
+        search = replace(self._search(max(frame.shape[:2])), least_score=min(min_scores.values()))
         left = top = 0
         if settings.roi:
             left, top = map(math.floor, settings.roi[:2])
@@ -110,13 +125,18 @@ class Detector:
         if not frame.size:
             return []
         found = [
-            entry
+            entry.shifted(left, top) if left or top else entry
             for entry in self._finder.find(frame, search, self._workers)
-            if entry.score >= self._min_scores[entry.label]
+            if entry.score >= min_scores[entry.label]
         ]
+        return self._ranked(found, whole)
+
+    def _ranked(self, found: list[Detection], frame: Array) -> list[Detection]:
+        """Those of a size that the settings allow, the best first."""
+        search = self._search(max(frame.shape[:2]))
         allowed = search.allows(np.array([entry.size for entry in found])).tolist()
         found = [
-            entry.shifted(left, top) if left or top else entry
+            entry
             for entry, labels in zip(found, allowed, strict=True)
             if labels[self.library.labels.index(entry.label)]
         ]
@@ -131,8 +151,5 @@ class Detector:
         self._min_scores = dict.fromkeys(labels, math.inf) | {
             label: settings.min_score_of(label) for label in settings.labels or labels
         }
-        ranges, least = SizeRanges(self.library, settings), min(self._min_scores.values())
-        self._search = functools.lru_cache(8)(
-            lambda side: replace(ranges.search(side), least_score=least)
-        )
+        self._search = functools.lru_cache(8)(SizeRanges(self.library, settings).search)
         self._workers = Workers(settings.threads)

@@ -21,11 +21,14 @@ from gabor_ica_detector.methods.pilot import fit_pilot
 from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.library import nest
+from gabor_ica_detector.model.mesh import MeshSettings
 from gabor_ica_detector.model.options import build, overridden, unknown
 from gabor_ica_detector.model.picture import Picture
 from gabor_ica_detector.model.settings import TEACHING_THREADS, SourceSettings, TeachSettings
 from gabor_ica_detector.model.types import Progress, no_progress
 from gabor_ica_detector.model.view import Backdrop, View
+from gabor_ica_detector.pose.cad.part import learn_parts
+from gabor_ica_detector.teaching.mesh_views import MeshSource
 from gabor_ica_detector.teaching.review import Review, face_notes, view_notes
 from gabor_ica_detector.teaching.scenes import Composer
 from gabor_ica_detector.teaching.unmarked import without_copies
@@ -50,13 +53,13 @@ def teach(
     threads: int = TEACHING_THREADS.default,
     **settings: Any,
 ) -> Library:
-    """Learn the objects in `source`: a `<label>/<images>` folder, an annotation file or pictures.
+    """Learn the objects in `source`: a `<label>/<images>` folder, annotations, meshes or pictures.
 
     `background` is a folder of pictures of the workplace without the objects. `base` is a library
     to add them to, less the labels in `remove`; it is not changed, and its settings hold unless
-    they are given again. The other keywords are the fields of `TeachSettings` and of
-    `SourceSettings`. The same input gives the same library, with any number of threads. Its
-    `notes` say what is worth fixing.
+    they are given again. The other keywords are the fields of `TeachSettings`, `SourceSettings` and
+    `MeshSettings`. The same input gives the same library, with any number of threads. Its `notes`
+    say what is worth fixing.
     """
     report = progress or no_progress
     removed = {remove} if isinstance(remove, str) else set(remove)
@@ -64,11 +67,14 @@ def teach(
         raise SettingError(unknown("label", label, base.labels if base else ()))
     own = settings.keys() & SourceSettings.__dataclass_fields__
     reading = build(SourceSettings, {name: settings.pop(name) for name in own})
+    own = settings.keys() & MeshSettings.__dataclass_fields__
+    meshing = build(MeshSettings, {name: settings.pop(name) for name in own})
     recipe = recipe_for(_settings(base, removed, settings))
     workers = Workers(TEACHING_THREADS.convert(threads))
     with single_threaded():
         report("cutting out", 0.0)
-        views, backdrops = _material(source, background, base, removed, reading, workers)
+        cad = MeshSource.read(source, base.meshes if base else {}, removed, meshing)
+        views, backdrops = _material(source, background, base, removed, reading, cad, workers)
         revision = base.revision + 1 if base else 1
         library = Library(recipe.settings, views, backdrops, {}, recipe.packages, (), revision)
         for label in set(library.settings.label_sizes).difference(library.labels):
@@ -83,6 +89,10 @@ def teach(
         previous = base if base and _same_model(base.settings, library.settings) else None
         composer = Composer(library, workers, EDIT_VARIETY if previous else 1.0)
         library = _fit(library, recipe, composer, previous, report, workers)
+
+        report("learning poses", 0.96)
+        arrays = library.arrays | learn_parts(cad.meshes, base, workers)
+        library = replace(library, meshes=cad.meshes, arrays=arrays)
 
         report("reviewing", 0.97)
         review = Review(library, composer, workers)
@@ -118,22 +128,28 @@ def _material(
     base: Library | None,
     removed: set[str],
     reading: SourceSettings,
+    cad: MeshSource,
     workers: Workers,
 ) -> tuple[tuple[View, ...], tuple[Backdrop, ...]]:
     views = [view for view in base.views if view.label not in removed] if base else []
+    views = [view for view in views if not cad.replaces(view)]
     backdrops = [_without(frame, removed) for frame in base.backdrops] if base else []
     taken = {view.name for view in views} | {view.backdrop or "" for view in views}
     taken |= {backdrop.name for backdrop in backdrops}
     new_views: list[View] = []
     new_backdrops = [] if background is None else _workplace(Path(background), taken, reading)
-    if source is not None:
+    if source is not None and cad.has_pictures:
         name = "the pictures"
         if isinstance(source, str | os.PathLike):
-            name, source = os.fspath(source), read_pictures(Path(source), **asdict(reading))
+            name, source = (
+                os.fspath(source),
+                read_pictures(Path(source), skip=cad.files, **asdict(reading)),
+            )
         new_views, frames = collect_views(source, taken, workers)
         if not new_views:
             raise InputError(f"{name}: no objects to teach")
         new_backdrops += frames
+    new_views += collect_views(cad.pictures(), taken, workers)[0]
     new_views, new_backdrops = without_repeats(new_views, new_backdrops, views, backdrops)
     views, backdrops = views + new_views, backdrops + new_backdrops
     if not views:

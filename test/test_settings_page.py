@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from gabor_ica_detector.evaluation.tolerances import Tolerances
+from gabor_ica_detector.model.mesh import MeshSettings
 from gabor_ica_detector.model.options import describe
 from gabor_ica_detector.model.settings import DetectSettings, SourceSettings, TeachSettings
 from gabor_ica_detector.offline.bag_topics import Topics
@@ -53,6 +54,7 @@ def page():
     sections = [
         ("Teaching", "For `teach`. They are saved in the library.", {"": TeachSettings}),
         ("Labelled pictures", "For `teach`, `evaluate` and `replay`.", {"": SourceSettings}),
+        ("Meshes", "For `teach`. See [cad.md](cad.md).", {"": MeshSettings}),
         (
             "Options of methods and plugins",
             "Items of the teaching setting `options`. A method may set its plugins otherwise.",

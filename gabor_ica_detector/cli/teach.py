@@ -1,4 +1,4 @@
-"""Learn objects from labelled pictures, and save them as a library."""
+"""Learn objects from labelled pictures or CAD files, and save them as a library."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from gabor_ica_detector.cli.console import progress_bar, tell
 from gabor_ica_detector.cli.options import add_settings, given_settings
 from gabor_ica_detector.model.errors import LibraryError, PluginError, SettingError
+from gabor_ica_detector.model.mesh import MeshSettings
 from gabor_ica_detector.model.options import checked, describe, overridden
 from gabor_ica_detector.model.settings import TEACHING_THREADS, SourceSettings, TeachSettings
 
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         type=Path,
         metavar="SOURCE",
-        help="LABEL/PICTURE folders, or COCO, YOLO, Pascal VOC or LabelMe annotations",
+        help="LABEL/PICTURE folders, meshes, or COCO, YOLO, Pascal VOC or LabelMe annotations",
     )
     add("-o", "--output", required=True, type=Path, metavar="LIBRARY", help="the file to write")
     add("--background", type=Path, metavar="DIR", help="pictures of the place without the objects")
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_threads(parser)
     add_settings(parser, "settings", TeachSettings)
     add_settings(parser, "labelled pictures", SourceSettings)
+    add_settings(parser, "meshes", MeshSettings)
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise SettingError(
             "teach needs a SOURCE of pictures, or --add or --remove to edit a library"
         )
-    given = given_settings(arguments, TeachSettings, SourceSettings)
+    given = given_settings(arguments, TeachSettings, SourceSettings, MeshSettings)
     settings = overridden(_read_config(arguments.config), given)
     check_writable(output, LibraryError)
     if output.exists() and output.stat().st_size and not is_library(output):
@@ -120,6 +122,8 @@ def _read_config(path: Path | None) -> dict[str, Any]:
             for plugin in [name for name in options if isinstance(options[name], dict)]:
                 options |= {f"{plugin}.{name}": item for name, item in options.pop(plugin).items()}
     try:
-        return checked(describe(TeachSettings) + describe(SourceSettings), values)
+        return checked(
+            describe(TeachSettings) + describe(SourceSettings) + describe(MeshSettings), values
+        )
     except SettingError as error:
         raise SettingError(f"{path}: {error}") from error

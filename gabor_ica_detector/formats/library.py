@@ -24,6 +24,7 @@ from gabor_ica_detector.formats.atomic import atomic_output
 from gabor_ica_detector.formats.reading import check_file, reading
 from gabor_ica_detector.model.errors import LibraryError, PluginError, SettingError
 from gabor_ica_detector.model.library import LibraryContents
+from gabor_ica_detector.model.mesh import Mesh
 from gabor_ica_detector.model.options import build, describe
 from gabor_ica_detector.model.settings import TeachSettings
 from gabor_ica_detector.model.types import Array
@@ -89,6 +90,12 @@ class Library(LibraryContents):
                 packages={name: stored.text(home) for name, home in manifest["packages"].items()},
                 notes=tuple(map(stored.text, manifest["notes"])),
                 revision=int(manifest["revision"]),
+                meshes={
+                    label: Mesh.from_arrays(
+                        {name: _decode_array(archive.read(file)) for name, file in files.items()}
+                    )
+                    for label, files in manifest.get("meshes", {}).items()
+                },
                 fitted=fitted,
             )
 
@@ -138,6 +145,13 @@ class Library(LibraryContents):
                 {"file": add(f"{kind}/{index}.png", stored.png(picture)), **stored.entry(picture)}
                 for index, picture in enumerate(getattr(self, kind))
             ]
+        manifest["meshes"] = {
+            label: {
+                name: add(f"meshes/{index}/{name}.npy", _encode_array(array))
+                for name, array in mesh.to_arrays().items()
+            }
+            for index, (label, mesh) in enumerate(self.meshes.items())
+        }
         manifest["checksums"] = checksums
         add(_MANIFEST, json.dumps(manifest, default=lambda value: value.tolist()).encode())
 

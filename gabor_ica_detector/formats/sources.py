@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -59,13 +59,17 @@ def is_recording(path: Path) -> bool:
 
 
 def read_pictures(
-    source: str | Path, masks: bool = True, split: str = "train", **settings: Any
+    source: str | Path,
+    masks: bool = True,
+    split: str = "train",
+    skip: Container[Path] = (),
+    **settings: Any,
 ) -> Pictures:
     """Check an annotation file or a folder against its pictures' headers, and return the pictures.
 
     Of a data set in parts, `split` chooses `train` or `val`. Without `masks`, as for scoring,
-    outlines are not drawn and there may be more than MAX_VIEWS objects. The other keywords are
-    the fields of `SourceSettings`.
+    outlines are not drawn and there may be more than MAX_VIEWS objects. The files in `skip` are
+    passed over. The other keywords are the fields of `SourceSettings`.
     """
     given = build(SourceSettings, settings)
     source, most_objects = Path(source), MAX_VIEWS if masks else math.inf
@@ -74,7 +78,7 @@ def read_pictures(
         if is_recording(source):
             raise InputError(f"{source} has no labels: mark its objects with `gabor-ica capture`")
         if source.is_dir():
-            root, files = source, descendants(source)
+            root, files = source, [file for file in descendants(source) if file not in skip]
             kind, found = find_annotations(source, files)
             if kind is None:
                 return Pictures(read_folders(source, files, split, most_objects), given.bit_depth)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from gabor_ica_detector.model.mesh import Mesh
 from gabor_ica_detector.model.settings import TeachSettings
 from gabor_ica_detector.model.types import Arrays
 from gabor_ica_detector.model.view import Backdrop, View
@@ -25,6 +26,8 @@ class LibraryContents:
     """What teaching has to tell the user: views to fix, confused labels, changed results."""
     revision: int = 1
     """Rises by one whenever views are added or removed."""
+    meshes: dict[str, Mesh] = field(default_factory=dict)
+    """For each label that was taught from one, its mesh. `views` has renderings of it."""
 
     @cached_property
     def labels(self) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""6D poses of the labels that were taught from meshes."""

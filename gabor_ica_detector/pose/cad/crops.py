@@ -1,0 +1,162 @@
+"""The picture round a 2D detection, as a camera that looked straight at it would take it."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.model.types import Array, Box
+from gabor_ica_detector.pose.cad import colours
+from gabor_ica_detector.pose.cad.vectors import Lens, triple
+
+FILL = 0.625  # the diagonal of the detection's box, over the crop's side
+LEVELS = 12  # of each axis of a colour histogram
+
+
+class Crop(NamedTuple):
+    """A square picture with a part in its middle."""
+
+    image: Array
+    """(side, side, 3) float32 BGR."""
+    in_frame: Array
+    """(side, side) bool."""
+    bins: Array
+    """(side, side) int16: each pixel's place in a colour histogram."""
+    foreground: Array
+    """(side, side) float32: the probability, by its colour, that a pixel is the part's."""
+    lens: Lens
+    rotation: Array
+    """(4, 4), from the crop's optical frame to the camera's."""
+
+
+def crop_round(image: Array, lens: Lens, box: Box, side: int) -> Crop:
+    """Turn the camera towards the middle of a box, and zoom in on it."""
+    fx, fy, cx, cy = lens
+    x0, y0, x1, y1 = (np.array(box) - 0.5 - (cx, cy, cx, cy)) / (fx, fy, fx, fy)
+    ahead = np.array([(x0 + x1) / 2, (y0 + y1) / 2, 1])
+    stretch = float(np.linalg.norm(ahead))
+    x, y, z = ahead / stretch
+    rotation = np.eye(4)
+    rotation[:2, :2] -= np.outer((x, y), (x, y)) / (1 + z)
+    rotation[:3, 2], rotation[2, :2] = (x, y, z), (-x, -y)
+    focal = FILL * side * stretch**1.5 / math.hypot(x1 - x0, y1 - y0)
+    crop = Crop(
+        np.zeros((side, side, 3), np.float32),
+        np.zeros((side, side), bool),
+        np.zeros((side, side), np.int16),
+        np.zeros((side, side), np.float32),
+        (focal, focal, (side - 1) / 2, (side - 1) / 2),
+        rotation,
+    )
+    _warp(image, lens, crop, min(3, math.ceil(fx / focal / 1.5)))
+    return crop
+
+
+@kernel
+def _warp(image: Array, lens: Lens, crop: Crop, taps: int) -> None:
+    """Fill the crop's pixels, each from `taps` by `taps` bilinear samples."""
+    turn, (focal, _, middle, _), (height, width) = crop.rotation, crop.lens, image.shape[:2]
+    pixels = crop.image
+    for row in range(len(pixels)):
+        for column in range(len(pixels)):
+            for tap in range(taps * taps):
+                u = (column - middle + (tap % taps + 0.5) / taps - 0.5) / focal
+                v = (row - middle + (tap // taps + 0.5) / taps - 0.5) / focal
+                near = 1 / max(turn[2, 0] * u + turn[2, 1] * v + turn[2, 2], 1e-3)
+                x = (turn[0, 0] * u + turn[0, 1] * v + turn[0, 2]) * near * lens[0] + lens[2]
+                y = (turn[1, 0] * u + turn[1, 1] * v + turn[1, 2]) * near * lens[1] + lens[3]
+                crop.in_frame[row, column] = 0 <= x <= width - 1 and 0 <= y <= height - 1
+                x, y = min(max(x, 0.0), width - 1.0), min(max(y, 0.0), height - 1.0)
+                left, top = int(x), int(y)
+                right, bottom, a, b = (
+                    min(left + 1, width - 1),
+                    min(top + 1, height - 1),
+                    x - left,
+                    y - top,
+                )
+                for channel in range(3):
+                    upper = image[top, left, channel] * (1 - a) + image[top, right, channel] * a
+                    lower = (
+                        image[bottom, left, channel] * (1 - a) + image[bottom, right, channel] * a
+                    )
+                    pixels[row, column, channel] += (upper * (1 - b) + lower * b) / taps**2
+            first, second, brightness = colours.opponent(triple(pixels, row, column, 0))
+            level = _level((math.sqrt(brightness) - 11) / 7)
+            crop.bins[row, column] = (_chroma(first) * LEVELS + _chroma(second)) * LEVELS + level
+
+
+@inner
+def _level(value: float) -> int:
+    return int(min(max((value + 1) * LEVELS / 2, 0.0), LEVELS - 1.0))
+
+
+@inner
+def _chroma(value: float) -> int:
+    return _level(1.15 * value / (abs(value) + 0.25))  # finer near grey, where most things are
+
+
+@kernel
+def learn_foreground(crop: Crop, outline: Array, palette: Array) -> None:
+    """Fill `foreground` from the colours inside and outside an (n, 2) outline in the crop.
+
+    A colour inside counts as far as it is like one of the (k, 3) BGR `palette`, if k is not 0.
+    """
+    side, bins = len(crop.bins), crop.bins
+    inside = np.zeros((side, side), np.bool_)
+    fill_polygon(inside, outline)
+    counts, means = np.zeros((2, LEVELS**3), np.float32), np.zeros((1, LEVELS**3, 3), np.float32)
+    margin = side // 40
+    for y in range(margin, side - margin):
+        for x in range(margin, side - margin):
+            around = (
+                inside[y - margin, x]
+                + inside[y + margin, x]
+                + inside[y, x - margin]
+                + inside[y, x + margin]
+            )
+            if crop.in_frame[y, x] and around == 4:
+                counts[0, bins[y, x]] += 1
+                for channel in range(3):
+                    means[0, bins[y, x], channel] += crop.image[y, x, channel]
+            elif crop.in_frame[y, x] and around == 0:
+                counts[1, bins[y, x]] += 1
+    for at in range(LEVELS**3):
+        if counts[0, at] and len(palette):
+            blue, green, red = triple(means, 0, at, 0)
+            seen = colours.opponent(
+                (blue / counts[0, at], green / counts[0, at], red / counts[0, at])
+            )
+            best = 0.0
+            for row in range(len(palette)):
+                own = colours.opponent((palette[row, 0], palette[row, 1], palette[row, 2]))
+                best = max(best, colours.likeness(seen, own))
+            counts[0, at] *= best
+    for kind in range(2):
+        for stride in (1, LEVELS, LEVELS**2):
+            before = counts[kind].copy()
+            for at in range(stride, LEVELS**3 - stride):
+                counts[kind, at] += (0.3 if stride == 1 else 0.1) * (
+                    before[at - stride] + before[at + stride]
+                )
+        counts[kind] /= counts[kind].sum() + 1e-9
+    for y in range(side):
+        for x in range(side):
+            own, other = counts[0, bins[y, x]], counts[1, bins[y, x]]
+            crop.foreground[y, x] = (
+                (own + 1e-5) / (own + other + 2e-5) if crop.in_frame[y, x] else 0.5
+            )
+
+
+@kernel
+def fill_polygon(mask: Array, corners: Array) -> None:
+    """Invert the pixels of a bool mask whose centres lie within (n, 2) corners."""
+    for at in range(len(corners)):
+        x0, y0, x1, y1 = corners[at - 1, 0], corners[at - 1, 1], corners[at, 0], corners[at, 1]
+        top, bottom = max(0.0, np.ceil(min(y0, y1))), min(float(len(mask)), np.ceil(max(y0, y1)))
+        for y in range(int(top), int(bottom)):
+            start = min(max(0.0, np.ceil(x0 + (y - y0) * (x1 - x0) / (y1 - y0))), mask.shape[1])
+            for x in range(int(start), mask.shape[1]):
+                mask[y, x] = not mask[y, x]

@@ -1,0 +1,231 @@
+"""The 6D stage: from a frame and a method's 2D detections to the poses of a library's meshes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from gabor_ica_detector.kernels.threads import SERIAL, Workers
+from gabor_ica_detector.model.detection import Box3D, Detection, OrientedBox
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.pose.cad import scoring
+from gabor_ica_detector.pose.cad.colour_fit import ColourEvidence
+from gabor_ica_detector.pose.cad.colour_search import rough_poses, search_colour
+from gabor_ica_detector.pose.cad.depth_fit import BACKGROUND, DepthEvidence, Frame, match_range
+from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map, oriented_samples
+from gabor_ica_detector.pose.cad.depth_search import search_depth, voted_poses
+from gabor_ica_detector.pose.cad.nms import Candidate, suppress
+from gabor_ica_detector.pose.cad.part import Part
+from gabor_ica_detector.pose.cad.pinhole import undistorted, undistorted_seed
+from gabor_ica_detector.pose.cad.vectors import Lens
+from gabor_ica_detector.pose.camera import Camera
+from gabor_ica_detector.pose.rigid import rigid
+from gabor_ica_detector.teaching.rendering import render_from
+
+SEED_SCORE = 0.005  # the lowest 2D score that is worth a look
+SURE_SEED = 0.2  # every seed above this is followed up
+SEEDS, DEPTH_SEEDS = 14, 6  # and weaker ones up to this many, without depth and with it
+CELLS_ACROSS = 32  # of the depth grid, over the smallest part at the frame's median range
+MOST_CELLS = 320_000
+REFERENCES, LEAST_REFERENCES = 1000, 120  # points that vote: for all the parts, and for each
+REFINED, LEAST_REFINED = 150, 24  # poses, likewise
+LEAST_DEPTH = 0.3  # a seed with depth on less of its box is shiny or black, and is fitted by colour
+
+
+class PoseEstimator:
+    """Finds the poses of some parts. Several threads may share one."""
+
+    def __init__(self, parts: dict[str, Part]) -> None:
+        self.parts = parts
+        for label, part in parts.items():
+            self._warm_up(label, part)
+
+    def estimate(
+        self,
+        frame: Array,
+        camera: Camera,
+        depth: Array | None,
+        seeds: Sequence[Detection],
+        min_scores: dict[str, float],
+        roi: tuple[float, ...],
+        workers: Workers,
+    ) -> list[Detection]:
+        """List the parts in a frame that reach their label's least score, the best first.
+
+        `seeds` are 2D detections down to SEED_SCORE, the best first.
+        """
+        labels = [label for label in self.parts if min_scores[label] <= 1]
+        image, lens = undistorted(frame, camera, roi)
+        if not (labels and image.size):
+            return []
+        image = np.array(np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3)), order="C")
+        seeds = [undistorted_seed(seed, camera, lens) for seed in seeds if seed.label in labels]
+        scene = None if depth is None else self._scene(*undistorted(depth, camera, roi), labels)
+        if scene is None:
+            scene = _empty_scene(image, lens)
+            candidates = self._by_colour(image, lens, _worthwhile(seeds, SEEDS), workers)
+        else:
+            candidates = self._by_depth(Frame(image, lens, scene), labels, seeds, workers)
+        return [
+            _describe(found, self.parts[found.label], camera)
+            for found in suppress(candidates, self.parts, scene)
+            if expit(found.logit) >= min_scores[found.label]
+        ]
+
+    def _warm_up(self, label: str, part: Part) -> None:
+        """Load the kernels and make the templates, so that the first frame is as quick as any."""
+        view = render_from(part.mesh, part.viewpoints.directions[0].astype(float), 64)
+        image, camera = view.albedo().astype(np.uint8), Camera(view.matrix, size=(64, 64))
+        least = dict.fromkeys(self.parts, math.inf) | {label: 0.0}
+        seeds = [Detection(label, 1.0, (4, 4, 60, 60)), Detection(label, 1.0, (4, 4, 36, 36))]
+        for depth in (view.depth, None):
+            self.estimate(image, camera, depth, seeds, least, (), SERIAL)
+
+    def _scene(self, depth: Array, lens: Lens, labels: list[str]) -> DepthMap | None:
+        some = depth[::8, ::8]
+        some = some[(some > 0) & (some < np.inf)]
+        if not some.size:
+            return None
+        across = (
+            2 * min(self.parts[label].mesh.radius for label in labels) * lens[0] / np.median(some)
+        )
+        stride = max(
+            min(round(across / CELLS_ACROSS), min(depth.shape) // 100),
+            math.ceil(math.sqrt(depth.size / MOST_CELLS)),
+        )
+        return depth_map(depth, lens, stride)
+
+    def _by_colour(
+        self, image: Array, lens: Lens, seeds: list[Detection], workers: Workers
+    ) -> list[Candidate]:
+        def follow(seed: Detection) -> list[Candidate]:
+            part = self.parts[seed.label]
+            poses, rows = search_colour(part, image, lens, seed)
+            evidence = ColourEvidence(*rows.T)
+            logits = scoring.colour_logits(evidence, part.mesh.colours is not None, seed.score)
+            return [
+                Candidate(seed.label, pose, logits[0], evidence.visible[0], False)
+                for pose in poses[:1]
+            ]
+
+        return [found for some in workers.map(follow, seeds) for found in some]
+
+    def _by_depth(
+        self, frame: Frame, labels: list[str], seeds: list[Detection], workers: Workers
+    ) -> list[Candidate]:
+        widest: dict[float, float] = {}
+        for label in sorted(labels, key=lambda label: self.parts[label].mesh.radius):
+            widest[self.parts[label].pairs.spacing[0]] = BACKGROUND * self.parts[label].mesh.radius
+        samples = {
+            spacing: oriented_samples(frame.scene, spacing, widest[spacing]) for spacing in widest
+        }
+        samples = {spacing: rows[np.argsort(rows[:, 1])] for spacing, rows in samples.items()}
+
+        def fitted(label: str, poses: Array, count: int) -> list[Candidate]:
+            part = self.parts[label]
+            poses, rows = search_depth(part, frame, poses, count)
+            evidence = DepthEvidence(*rows.T)
+            logits = scoring.depth_quality(evidence, part.mesh.colours is not None)
+            return [
+                Candidate(label, pose, logit, 1 - hidden, True)
+                for pose, logit, hidden in zip(
+                    poses, logits.tolist(), evidence.hidden.tolist(), strict=True
+                )
+            ]
+
+        def vote(label: str) -> list[Candidate]:
+            part, boxes = self.parts[label], [seed.box for seed in seeds if seed.label == label]
+            references = max(LEAST_REFERENCES, REFERENCES // len(labels))
+            poses = voted_poses(part, frame, samples[part.pairs.spacing[0]], boxes, references)
+            return fitted(label, poses, max(LEAST_REFINED, REFINED // len(labels)))
+
+        def follow(seed: Detection) -> list[Candidate]:
+            part = self.parts[seed.label]
+            crop, poses = rough_poses(part, frame.image, frame.lens, seed)
+            poses = crop.rotation @ poses
+            match_range(frame.scene, part.viewpoints, poses)
+            return fitted(seed.label, poses, 6)
+
+        found = [one for some in workers.map(vote, labels) for one in some]
+        sure = [one for one in found if one.logit > 0]
+        seeds = _worthwhile(
+            [seed for seed in seeds if not _explained(seed, sure, frame.lens)], DEPTH_SEEDS
+        )
+        blind = [seed for seed in seeds if _depth_share(seed, frame) < LEAST_DEPTH]
+        found += [
+            one
+            for some in workers.map(follow, [seed for seed in seeds if seed not in blind])
+            for one in some
+        ]
+        return found + self._by_colour(frame.image, frame.lens, blind, workers)
+
+
+def _worthwhile(seeds: list[Detection], count: int) -> list[Detection]:
+    """The sure seeds, and the best others, among which each label's first is preferred."""
+    ranks = [
+        sum(other.label == seed.label for other in seeds[:at]) for at, seed in enumerate(seeds)
+    ]
+    order = sorted(range(len(seeds)), key=lambda at: -seeds[at].score / (1 + ranks[at]) ** 2)
+    return [
+        seeds[at] for place, at in enumerate(order) if place < count or seeds[at].score > SURE_SEED
+    ]
+
+
+def _explained(seed: Detection, found: list[Candidate], lens: Lens) -> bool:
+    """Whether the middle of one of these parts lies in the middle of a seed's box."""
+    x0, y0, x1, y1 = seed.box
+    middle = (x0 + x1) / 2, (y0 + y1) / 2
+    places = [
+        one.pose[:2, 3] / one.pose[2, 3] * lens[:2] + lens[2:]
+        for one in found
+        if one.label == seed.label
+    ]
+    return any(math.dist(place, middle) < seed.size / 4 for place in places)
+
+
+def _depth_share(seed: Detection, frame: Frame) -> float:
+    """The share of the middle of a seed's box that has depth."""
+    lens, grid = frame.lens, frame.scene.lens
+    low, high = (np.reshape(seed.box, (2, 2)) - lens[2:]) / lens[:2] * grid[:2] + grid[2:]
+    (x0, y0), (x1, y1) = np.array([3 * low + high, low + 3 * high]).clip(0).astype(int) // 4
+    known = frame.scene.cells[y0 : y1 + 1, x0 : x1 + 1, 2] > 0
+    return float(known.mean()) if known.size else 0.0
+
+
+def _empty_scene(image: Array, lens: Lens) -> DepthMap:
+    """A grid without depth, on which poses compete."""
+    stride = max(1, max(image.shape) // 320)
+    fx, fy, cx, cy = (value / stride for value in lens)
+    return DepthMap(
+        np.zeros((*image[::stride, ::stride].shape[:2], 7), np.float32), (fx, fy, cx, cy), 0.0
+    )
+
+
+def _describe(found: Candidate, part: Part, camera: Camera) -> Detection:
+    """Project a pose into the camera's own frame."""
+    pose, mesh = found.pose, part.mesh
+    corners = part.outline(pose)
+    corners = corners[np.append(True, np.diff(corners, axis=0).any(axis=1))]
+    points = np.vstack([corners, part.extremes @ pose[:3, :3].T + pose[:3, 3], part.anchor(pose)])
+    pixels = camera.project(points)
+    outline, extremes, anchor = pixels[: len(corners)], pixels[:-1], pixels[-1]
+    assert camera.size is not None
+    box = np.append(extremes.min(axis=0), extremes.max(axis=0)).clip(0, camera.size * 2)
+    (x, y), (width, height), degrees = cv2.minAreaRect(extremes.astype(np.float32))
+    if width < height:
+        width, height, degrees = height, width, degrees + 90
+    return Detection(
+        found.label,
+        float(expit(found.logit)),
+        tuple(box.tolist()),
+        oriented_box=OrientedBox(x, y, width, height, math.radians((90 - degrees) % 180 - 90)),
+        outline=tuple(map(tuple, outline.round(2).tolist())),
+        visible=float(found.visible),
+        anchor=tuple(anchor.tolist()),
+        pose=part.symmetries.canonical(pose) @ rigid(-mesh.centre),
+        box_3d=Box3D(rigid(mesh.centre), tuple(mesh.size.tolist())),
+    )

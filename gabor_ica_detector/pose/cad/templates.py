@@ -1,0 +1,201 @@
+"""Pose hypotheses from colour: every viewpoint at every turn, slid over a crop's response maps.
+
+As in LINE-2D (Hinterstoisser et al., 2012), a template is a list of places in the maps.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from gabor_ica_detector.kernels import simd
+from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.pose.cad import colours
+from gabor_ica_detector.pose.cad.crops import FILL, Crop
+from gabor_ica_detector.pose.cad.vectors import dot, minus, triple
+from gabor_ica_detector.pose.cad.viewpoints import COLOUR, NORMAL, STRENGTH, Viewpoints
+from gabor_ica_detector.teaching.rendering import looking_from
+
+CROP_SIDE, SIDE = 128, 64  # pixels of a crop, and cells of its maps
+TURNS = 24
+SCALES = (0.87, 1.0, 1.15)  # of a template's box, against the detection's
+SHIFT = 3  # cells either way
+ASPECT = 0.45  # the most that the logarithms of the two boxes' aspect ratios may differ
+CONTOUR, EDGES, SURFACE = 32, 16, 16  # points of a template
+# The maps: contours by outward direction, inner edges by orientation, colours, and one of zeros.
+DIRECTIONS, PALETTE = 12, 4
+FIRST_EDGE, FIRST_COLOUR = DIRECTIONS, DIRECTIONS * 3 // 2
+MAPS = FIRST_COLOUR + PALETTE + 1
+NO_EDGE = 0.3  # the response of an inner edge that a view does not have
+
+
+class Templates(NamedTuple):
+    """One row for each viewpoint and turn."""
+
+    places: Array
+    """(scales, rows, points) int32 indices into the maps, at the first shift."""
+    rotations: Array
+    """(rows, 3, 3)."""
+    boxes: Array
+    """(rows, 4): the x and y of the box's middle and its diagonal in metres, and its log aspect."""
+    palette: Array
+    """(PALETTE, 3) BGR, or (0, 3) for a mesh without colours."""
+
+
+def templates_of(views: Viewpoints, palette: Array) -> Templates:
+    """Project every other viewpoint at each turn."""
+    angles = np.arange(TURNS) * 2 * np.pi / TURNS
+    turns = Rotation.from_rotvec(np.outer(angles, (0, 0, 1))).as_matrix()
+    rotations = (
+        turns
+        @ np.array([looking_from(way) for way in views.directions[::2].astype(float)])[:, None]
+    )
+    flat = rotations[..., :2, :].astype(np.float32)
+    rows = np.hstack(
+        [views.contour[::2, :CONTOUR], views.edges[::2, :EDGES], views.surface[::2, :SURFACE]]
+    )
+    points, normals = (flat @ rows[:, None, :, at : at + 3].swapaxes(2, 3) for at in (0, NORMAL))
+    outlines = flat @ views.outline[::2, None].swapaxes(2, 3)
+    low, high = outlines.min(axis=3), outlines.max(axis=3)
+    middles, sides = (low + high) / 2, (high - low).clip(1e-6)
+    diagonals = np.linalg.norm(sides, axis=2, keepdims=True)
+
+    maps = (
+        np.rint(np.arctan2(normals[:, :, 1], normals[:, :, 0]) * DIRECTIONS / (2 * np.pi)).astype(
+            int
+        )
+        % DIRECTIONS
+    )
+    edges, surface = np.s_[..., CONTOUR:-SURFACE], np.s_[..., -SURFACE:]
+    present = np.arange(EDGES) < EDGES * rows[:, None, CONTOUR:-SURFACE, STRENGTH]
+    maps[edges] = np.where(present, FIRST_EDGE + maps[edges] % (DIRECTIONS // 2), MAPS - 1)
+    maps[surface] = FIRST_COLOUR
+    if len(palette):
+        gaps = np.linalg.norm(rows[:, -SURFACE:, None, COLOUR:] - palette, axis=3)
+        maps[surface] += gaps.argmin(axis=2)[:, None]
+    centred = (points - middles[..., None]) / diagonals[..., None] * FILL * SIDE
+    places = []
+    for scale in SCALES:
+        cells = (
+            np.rint(scale * centred + (SIDE - 1) / 2 - SHIFT)
+            .clip(0, SIDE - simd.WIDTH)
+            .astype(np.int32)
+        )
+        places.append(
+            ((maps * SIDE + cells[:, :, 1]) * SIDE + cells[:, :, 0]).reshape(-1, rows.shape[1])
+        )
+    boxes = np.dstack([middles, diagonals, np.log(sides[..., 0] / sides[..., 1])]).reshape(-1, 4)
+    return Templates(np.array(places, np.int32), rotations.reshape(-1, 3, 3), boxes, palette)
+
+
+def best_matches(templates: Templates, crop: Crop, aspect: float, count: int) -> Array:
+    """The (count, 4, 4) poses, in the crop's optical frame, that match best, the best first."""
+    rows = np.flatnonzero(np.abs(templates.boxes[:, 3] - math.log(aspect)) < ASPECT)
+    maps = _response_maps(crop, templates.palette)
+    scores = _slide(maps, templates.places, rows)
+    best = np.argpartition(-scores, count)[:count] if len(rows) > count else np.arange(len(rows))
+    rows = rows[best[np.argsort(-scores[best])]]
+    scales, right, down = _best_shifts(maps, templates.places, rows).T
+    metres = templates.boxes[rows, 2] / (np.take(SCALES, scales) * FILL * SIDE)  # of a cell
+    poses = np.tile(np.eye(4), (len(rows), 1, 1))
+    poses[:, :3, :3] = templates.rotations[rows]
+    poses[:, :2, 3] = (np.column_stack([right, down]) - SHIFT) * metres[:, None] - templates.boxes[
+        rows, :2
+    ]
+    poses[:, 2, 3] = metres * crop.lens[0] * SIDE / CROP_SIDE
+    return poses
+
+
+@kernel
+def _response_maps(crop: Crop, palette: Array) -> Array:
+    """(MAPS, SIDE, SIDE): from 0 to 1, how well each kind of point would lie on each cell."""
+    small = np.zeros((SIDE, SIDE, 4), np.float32)
+    for y in range(CROP_SIDE):
+        for x in range(CROP_SIDE):
+            for channel in range(3):
+                small[y // 2, x // 2, channel] += crop.image[y, x, channel] / 4
+            small[y // 2, x // 2, 3] += crop.foreground[y, x] / 4
+    maps = np.zeros((MAPS, SIDE, SIDE), np.float32)
+    angles = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
+    cosines, sines = np.cos(angles), np.sin(angles)
+    for y in range(1, SIDE - 1):
+        for x in range(1, SIDE - 1):
+            left, right = triple(small, y, x - 1, 0), triple(small, y, x + 1, 0)
+            above, below = triple(small, y - 1, x, 0), triple(small, y + 1, x, 0)
+            across, down = minus(right, left), minus(below, above)
+            xx, xy, yy = dot(across, across), dot(across, down), dot(down, down)
+            seen = colours.opponent(triple(small, y, x, 0))
+            scale = 1 / (xx + yy + (0.15 * (seen[2] + colours.DARK)) ** 2)
+            out_x, out_y = (
+                small[y, x - 1, 3] - small[y, x + 1, 3],
+                small[y - 1, x, 3] - small[y + 1, x, 3],
+            )
+            outward = 1 / math.sqrt(out_x**2 + out_y**2 + 0.1)
+            for way in range(DIRECTIONS):
+                c, s = cosines[way], sines[way]
+                edge = ((xx * c * c + 2 * xy * c * s + yy * s * s) * scale) ** 2
+                region = max(0.0, (out_x * c + out_y * s) * outward) ** 3
+                maps[way, y, x] = 0.4 * edge + 0.8 * region
+                maps[FIRST_EDGE + way % (DIRECTIONS // 2), y, x] = 0.6 * edge
+            for at in range(max(1, len(palette))):
+                like = 1.0
+                if len(palette):
+                    like = colours.likeness(
+                        seen, colours.opponent((palette[at, 0], palette[at, 1], palette[at, 2]))
+                    )
+                maps[FIRST_COLOUR + at, y, x] = 0.5 * (small[y, x, 3] + like)
+    spread = maps.copy()  # an edge a cell away counts nearly as much
+    flat, wide = maps.reshape(-1), spread.reshape(-1)
+    for stride in (1, SIDE):
+        for at in range(SIDE, FIRST_COLOUR * SIDE * SIDE):
+            wide[at] = max(flat[at], np.float32(0.8) * max(flat[at - stride], flat[at + stride]))
+        flat, wide = wide, flat
+    maps[MAPS - 1] = 0.6 * NO_EDGE
+    return maps
+
+
+@kernel
+def _slide(maps: Array, places: Array, rows: Array) -> Array:
+    """Each row's best sum of responses over all scales and shifts."""
+    scores, lanes = np.empty(len(rows), np.float32), np.empty(simd.WIDTH, np.float32)
+    for number, row in enumerate(rows):
+        best = simd.splat(0.0)
+        for scale in range(len(places)):
+            a = b = c = d = e = f = g = simd.splat(0.0)
+            for point in range(places.shape[2]):
+                at = places[scale, row, point]
+                a += simd.load(maps, at)
+                b += simd.load(maps, at + SIDE)
+                c += simd.load(maps, at + 2 * SIDE)
+                d += simd.load(maps, at + 3 * SIDE)
+                e += simd.load(maps, at + 4 * SIDE)
+                f += simd.load(maps, at + 5 * SIDE)
+                g += simd.load(maps, at + 6 * SIDE)
+            for total in (a, b, c, d, e, f, g):
+                best = simd.maximum(best, total)
+        simd.store(lanes, 0, best)
+        scores[number] = lanes.max()
+    return scores
+
+
+@kernel
+def _best_shifts(maps: Array, places: Array, rows: Array) -> Array:
+    """(rows, 3): the scale, and the shifts right and down, that gave each row its score."""
+    result, lanes = np.zeros((len(rows), 3), np.int64), np.empty(simd.WIDTH, np.float32)
+    for number, row in enumerate(rows):
+        best = -1.0
+        for scale in range(len(places)):
+            for down in range(2 * SHIFT + 1):
+                total = simd.splat(0.0)
+                for point in range(places.shape[2]):
+                    total += simd.load(maps, places[scale, row, point] + down * SIDE)
+                simd.store(lanes, 0, total)
+                for right in range(simd.WIDTH):
+                    if lanes[right] > best:
+                        best = lanes[right]
+                        result[number, 0], result[number, 1], result[number, 2] = scale, right, down
+    return result

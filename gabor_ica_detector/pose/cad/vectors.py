@@ -1,0 +1,189 @@
+"""What the kernels share: points under a pose, and Gauss-Newton steps on a pose.
+
+A pose is a (4, 4) array from the mesh's centred frame to the optical frame. A `lens` is fx, fy,
+cx, cy of a pinhole camera, in OpenCV's pixel convention.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.model.types import Array
+
+Vector = tuple[float, float, float]
+Lens = tuple[float, float, float, float]
+NEAR_VIEW = math.cos(math.radians(15))
+
+
+@inner
+def dot(a: Vector, b: Vector) -> float:
+    """The scalar product."""
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inner
+def cross(a: Vector, b: Vector) -> Vector:
+    """The vector product."""
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inner
+def minus(a: Vector, b: Vector) -> Vector:
+    """The difference."""
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inner
+def unit(a: Vector) -> Vector:
+    """The vector scaled to length 1; 0 stays 0."""
+    scale = 1 / math.sqrt(dot(a, a) + 1e-30)
+    return a[0] * scale, a[1] * scale, a[2] * scale
+
+
+@inner
+def triple(rows: Array, first: int, second: int, column: int) -> Vector:
+    """`rows[first, second, column : column + 3]`."""
+    return (
+        np.float64(rows[first, second, column]),
+        np.float64(rows[first, second, column + 1]),
+        np.float64(rows[first, second, column + 2]),
+    )
+
+
+@inner
+def turned(pose: Array, a: Vector) -> Vector:
+    """A direction in the optical frame."""
+    return (
+        pose[0, 0] * a[0] + pose[0, 1] * a[1] + pose[0, 2] * a[2],
+        pose[1, 0] * a[0] + pose[1, 1] * a[1] + pose[1, 2] * a[2],
+        pose[2, 0] * a[0] + pose[2, 1] * a[1] + pose[2, 2] * a[2],
+    )
+
+
+@inner
+def moved(pose: Array, a: Vector) -> Vector:
+    """A point in the optical frame, kept in front of the camera."""
+    x, y, z = turned(pose, a)
+    return x + pose[0, 3], y + pose[1, 3], max(z + pose[2, 3], 1e-3)
+
+
+@inner
+def projected(lens: Lens, point: Vector) -> tuple[float, float]:
+    """A point's pixel."""
+    near = 1 / point[2]
+    return lens[0] * point[0] * near + lens[2], lens[1] * point[1] * near + lens[3]
+
+
+def pixels_of(lens: Lens, points: Array) -> Array:
+    """The (..., 2) pixels of (..., 3) points, outside a kernel."""
+    return np.asarray(points[..., :2] / points[..., 2:].clip(1e-3) * lens[:2] + lens[2:])
+
+
+@inner
+def across_edge(point: Vector, normal: Vector) -> tuple[float, float, Vector]:
+    """An edge's unit normal in the picture, and the motion of `point` that moves it that way."""
+    x, y = point[0] / point[2], point[1] / point[2]
+    right, down, _ = unit((normal[0] - x * normal[2], normal[1] - y * normal[2], 0.0))
+    return right, down, (right, down, -(right * x + down * y))
+
+
+@kernel
+def nearest_view(directions: Array, pose: Array) -> tuple[int, float]:
+    """The viewpoint from which a pose is seen, and the cosine of the angle that is left."""
+    away = unit((pose[0, 3], pose[1, 3], pose[2, 3]))
+    x = -dot(away, (pose[0, 0], pose[1, 0], pose[2, 0]))
+    y = -dot(away, (pose[0, 1], pose[1, 1], pose[2, 1]))
+    z = -dot(away, (pose[0, 2], pose[1, 2], pose[2, 2]))
+    best, most = 0, -2.0
+    for view in range(len(directions)):
+        cosine = directions[view, 0] * x + directions[view, 1] * y + directions[view, 2] * z
+        if cosine > most:
+            best, most = view, cosine
+    return best, most
+
+
+@inner
+def allowed_view(directions: Array, pose: Array, radius: float) -> int:
+    """The nearest viewpoint; -1 if none was taught near it, or if the part reaches the camera."""
+    view, cosine = nearest_view(directions, pose)
+    return view if cosine > NEAR_VIEW and pose[2, 3] > radius else -1
+
+
+@inner
+def constrain(
+    system: Array, pose: Array, point: Vector, normal: Vector, gap: float, weight: float
+) -> None:
+    """Ask that `point` move by `gap` along `normal`. `system` is the (7, 6) normal equations."""
+    row = cross(minus(point, (pose[0, 3], pose[1, 3], pose[2, 3])), normal) + normal
+    for first in range(6):
+        weighted = weight * row[first]
+        system[6, first] += weighted * gap
+        for second in range(6):
+            system[first, second] += weighted * row[second]
+
+
+@kernel
+def step(system: Array, pose: Array, radius: float, damping: float) -> None:
+    """Solve the system, turn the pose about its own origin and shift it, and clear the system.
+
+    `damping` is the weight of a constraint that holds still a point `radius` from the origin.
+    """
+    for axis in range(3):
+        system[axis, axis] += damping * radius**2
+        system[3 + axis, 3 + axis] += damping
+    for pivot in range(6):  # Gauss-Jordan on the columns, which needs no pivoting when damped
+        scale = 1 / system[pivot, pivot]
+        for row in range(7):
+            system[row, pivot] *= scale
+        for column in range(6):
+            if column != pivot:
+                factor = system[pivot, column]
+                for row in range(7):
+                    system[row, column] -= factor * system[row, pivot]
+    half = (system[6, 0] / 2, system[6, 1] / 2, system[6, 2] / 2)
+    scale = 2 / (1 + dot(half, half))  # Cayley's formula
+    for column in range(3):
+        once = cross(half, (pose[0, column], pose[1, column], pose[2, column]))
+        twice = cross(half, once)
+        for row in range(3):
+            pose[row, column] += scale * (once[row] + twice[row])
+        pose[column, 3] += system[6, 3 + column]
+    system[:] = 0.0
+
+
+@inner
+def biweight(ratio: float) -> float:
+    """Tukey's weight: 1 at 0, falling smoothly to 0 at 1."""
+    return max(0.0, 1 - ratio * ratio) ** 2
+
+
+@kernel
+def distinct(
+    poses: Array, order: Array, reach: float, radius: float, most: int, range_weight: float
+) -> Array:
+    """The first `most` rows in `order` that move a point at `radius` by `reach` from all before.
+
+    A shift along z counts by `range_weight`.
+    """
+    kept, count = order.copy(), 0
+    for at in order:
+        if count == most:
+            break
+        new = True
+        for other in kept[:count]:
+            shift = turn = 0.0
+            for row in range(3):
+                gap = poses[at, row, 3] - poses[other, row, 3]
+                shift += (gap * range_weight if row == 2 else gap) ** 2
+                for column in range(3):
+                    turn += (poses[at, row, column] - poses[other, row, column]) ** 2
+            if shift + turn * radius**2 / 2 < reach**2:
+                new = False
+                break
+        if new:
+            kept[count] = at
+            count += 1
+    return kept[:count]
