@@ -22,5 +22,6 @@ def test_the_demo_finds_its_parts(gabor_ica, library, tmp_path, monkeypatch, ros
     assert done.status == 0, done
     assert ("no ROS 2 here" in done.err) != ros
     assert re.search(r"gear +(#\d)? +score", done.out)
+    assert re.search(r"grasp the \w+ in base_link at .*\nthat is [0-2]\.\d mm", done.out)
     assert read_image(tmp_path / "detections.png").shape == (480, 640, 3)
     assert (tmp_path / "detections.mp4").stat().st_size

@@ -71,7 +71,10 @@ def test_the_arguments_are_listed(run, name):
 
 
 def test_one_camera_and_an_argument_that_overrides_the_file(run, library_path, tmp_path):
-    (tmp_path / "p.yaml").write_text(f"{PACKAGE}:\n  ros__parameters:\n    tracking: false\n")
+    (tmp_path / "p.yaml").write_text(
+        "/**:\n  ros__parameters:\n    threads: 1\n"
+        f"{PACKAGE}:\n  ros__parameters:\n    tracking: false\n    library: other.gica\n"
+    )
     check(run, "detector", library_path, "tracking:=true", "params_file:=p.yaml")
 
 

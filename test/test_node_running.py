@@ -173,14 +173,14 @@ def test_ids_are_stable_and_a_second_pass_repeats_the_first(rig, frames):
     assert one_pass() == first
 
 
-def test_3d_takes_any_camera_info_and_either_unit_and_2d_waits_for_neither(rig, frames):
+def test_3d_takes_any_camera_info_and_either_unit_and_2d_waits_for_neither(rig, frames, detector):
     placed = rig.listen("detections_3d", OUTPUTS["detections_3d"])
     transforms = rig.listen("/tf", OUTPUTS["/tf"])
     rig.send(camera.camera_info(seconds=7e8), "camera_info", LATCHED)
     assert rig.set(labels=["gear"]) == []
     gear = frames[0].annotations[2]
     metres = np.where(gear.mask, 0.8, 1.0)
-    centre = np.reshape(gear.box, (2, 2)).mean(axis=0)
+    centre = np.array(detector.with_settings(labels=["gear"]).detect(frames[0].pixels)[0].anchor)
 
     def point(form):
         message = rig.image(frames[0].pixels)
@@ -194,7 +194,7 @@ def test_3d_takes_any_camera_info_and_either_unit_and_2d_waits_for_neither(rig, 
     for form in ("16UC1", "32FC1"):
         found = rig.wait(lambda form=form: point(form))
         expected = [*((centre - (320, 240)) * 0.8 / 500), 0.8]
-        assert [found.x, found.y, found.z] == pytest.approx(expected, abs=0.015)
+        assert [found.x, found.y, found.z] == pytest.approx(expected, abs=0.002)
         assert found.z == pytest.approx(0.8)
     rig.unplug("depth")
     transform = transforms[-1].transforms[0]

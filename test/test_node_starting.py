@@ -1,20 +1,25 @@
 """How the node starts, is wired and stops."""
 
+import re
 import signal
 import threading
+import time
+from pathlib import Path
 
 import camera_messages as camera
 import numpy as np
 import pytest
 from node_rig import BEST_EFFORT, LIMIT, Rig, boxes, boxes_near
 from rcl_interfaces.msg import ParameterType
-from rcl_interfaces.srv import GetParameterTypes
+from rcl_interfaces.srv import GetParameters, GetParameterTypes
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
 
 from gabor_ica_detector.model.errors import DetectorError
 from gabor_ica_detector.ros.conversion import from_bag
 from gabor_ica_detector.ros.grabbing import grab_frames
 from gabor_ica_detector.ros.live import LiveNode
+from gabor_ica_detector.ros.session import PROGRAM, node_process
 from gabor_ica_detector.stream.messages import OUTPUTS
 from gabor_ica_detector.stream.pixels import decode_image
 
@@ -68,6 +73,54 @@ def test_a_node_that_cannot_start_says_why_in_one_line(rig, parameters, words):
     assert node.process.wait(LIMIT) == 2
     assert words in node.log
     assert node.log.count("\n") == 1
+
+
+def test_a_transition_that_raises_says_why_and_leaves_the_state_as_it_was(rig, library_path):
+    rig.start(library_path, {"camera_info": "image"}, autostart=False)  # one topic, two types
+    assert not rig.transition(ACTIVATE) and rig.transition(CONFIGURE)
+    assert "not active" in rig.trigger("detect").message
+    assert not rig.transition(ACTIVATE)
+    assert "cannot activate: " in rig.log and "incompatible type" in rig.log
+    assert rig.state() == "inactive"
+    rig.wait(lambda: rig.client.count_subscribers(rig.client.resolve_topic_name("image")) == 0)
+
+
+def test_depth_on_another_transport_is_named_with_the_remedy(rig, library_path, tmp_path):
+    rig.publisher("depth/compressed", CompressedImage)
+    (params := tmp_path / "p.yaml").write_text(
+        "detector_node:\n  ros__parameters: {min_score: 0.9}"
+    )
+    program = *PROGRAM, "--ros-args", "--params-file", str(params), "--"
+    values = {"library": str(library_path), "min_score": 0.1, "launch_arguments.min_score": 0.7}
+    rig.nodes.append(rig.enter_context(node_process(rig.session, values, program=program)))
+    rig.connect(lambda: rig.image(SMALL))
+    space = rig.session.namespace
+    rig.wait(
+        lambda: f"set depth:={space}/depth/compressed and depth_transport:=compressed" in rig.log
+    )
+    assert f"no section of {params} names the node {space}/gabor_ica_detector" in rig.log
+    request = GetParameters.Request(names=["min_score"])
+    assert rig.call(GetParameters, "get_parameters", request).values[0].double_value == 0.7
+
+
+def test_simulated_time_is_read_when_needed_and_does_not_wake_the_node(rig, library_path):
+    node = rig.start(library_path, use_sim_time=True)
+    rig.connect(lambda: rig.image(SMALL))
+
+    def executor_wakes():
+        """The voluntary context switches of the Python threads, which are the oldest two."""
+        tasks = sorted(Path(f"/proc/{node.process.pid}/task").iterdir(), key=lambda t: int(t.name))
+        return sum(
+            int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", (task / "status").read_text())[1])
+            for task in tasks[:2]
+        )
+
+    before = executor_wakes()
+    for tick in range(500):
+        rig.send(Clock(clock=from_bag(camera.header(77 + tick / 1000).stamp)), "/clock")
+        time.sleep(0.001)
+    assert executor_wakes() - before < 100
+    rig.wait(lambda: rig.diagnostics and rig.diagnostics[-1].header.stamp.sec == 77)
 
 
 def test_silence_is_explained(rig, library_path):

@@ -1,5 +1,6 @@
 """Teaching a running node over ROS."""
 
+import dataclasses
 import queue
 import threading
 
@@ -94,6 +95,28 @@ def test_waiting_frames_share_a_refit_only_if_they_mark_the_same_labels(
     release.set()
     assert [lessons.get(timeout=LIMIT) for _ in range(3)] == ["a", "bd", "c"]
     kept.close()
+
+
+@pytest.mark.parametrize("loaded", [True, False])
+def test_a_save_leaves_a_file_that_another_program_wrote_and_loses_nothing(
+    frames, library, tmp_path, monkeypatch, loaded
+):
+    path, outcomes = tmp_path / "parts.gica", queue.Queue()
+    if loaded:
+        library.save(path)
+    monkeypatch.setattr(library_manager, "refit", lambda *_: library)
+    parameters = NodeParameters.build({"library": str(path), "allow_teaching": True})
+    manager = library_manager.LibraryManager(parameters, lambda: None, outcomes.put)
+    manager.open(0)
+    manager.teach(lambda: marking(frames[0], "a", "gear"))
+    while "taught gear" not in outcomes.get(timeout=LIMIT).message:
+        pass
+    dataclasses.replace(library, revision=9).save(path)
+    outcome = manager.save().result()
+    manager.close()
+    assert not outcome.success and "parts.unsaved-1.gica" in outcome.message
+    assert gid.Library.load(path).revision == 9
+    assert gid.Library.load(tmp_path / "parts.unsaved-1.gica").revision == library.revision
 
 
 def test_a_refit_that_fails_gives_the_reason(frames):

@@ -6,6 +6,7 @@ LABELS is a COCO file, whose pictures are played in order. Without one, the demo
 """
 
 import argparse
+import contextlib
 import itertools
 import os
 import time
@@ -23,6 +24,7 @@ from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.ros.conversion import TYPES, image_message
 from gabor_ica_detector.ros.live import LiveNode
+from gabor_ica_detector.ros.session import Session, node_process
 from gabor_ica_detector.stream.messages import MessageBuilder
 from gabor_ica_detector.stream.results import Result
 from gabor_ica_detector.stream.timing import SECOND
@@ -104,20 +106,35 @@ def overhead(library: Path, pictures: list[gid.Picture]) -> None:
         )
 
 
-def idle(library: Path, pictures: list[gid.Picture], seconds: float = 30) -> None:
-    """The CPU of an active node whose camera has stopped."""
-    with LiveNode(library) as node:
+def idle(library: Path, pictures: list[gid.Picture], seconds: float = 20) -> None:
+    """The CPU of an active node that has nothing to search, under three kinds of traffic."""
+    image = image_message(pictures[0].pixels, MessageBuilder(TYPES).header(0, "camera"))
+    clock = TYPES["rosgraph_msgs/msg/Clock"]()
+    cases = {
+        "no frames": ({}, "/clock", clock, 1),
+        "/clock at 1 kHz": ({"use_sim_time": True}, "/clock", clock, 1000),
+        "on demand, frames at 30 Hz": ({"on_demand": True}, "image", image, RATE),
+    }
+    for name, (parameters, topic, message, rate) in cases.items():
+        with (
+            contextlib.closing(Session("idler", private=True)) as session,
+            node_process(session, {"library": str(library), **parameters}) as node,
+        ):
+            publisher = session.node.create_publisher(type(message), topic, 1)
+            assert session.spin_until(lambda node=node: "active: " in node.log, 600), node.log
+            session.spin_for(2)
+            start, before = time.monotonic(), processor_seconds(node.process.pid)
+            for number in range(round(seconds * rate)):
+                publisher.publish(message)
+                time.sleep(max(start + (number + 1) / rate - time.monotonic(), 0))
+            share = (processor_seconds(node.process.pid) - before) / (time.monotonic() - start)
+        print(f"{name}: {share:.2%} of one core")
 
-        def used() -> float:
-            fields = (
-                Path(f"/proc/{node.node.process.pid}/stat").read_text().rpartition(")")[2].split()
-            )
-            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
-        list(lock_step(node, pictures[:10]))
-        before = used()
-        node.session.spin_for(seconds)
-        print(f"idle: {(used() - before) / seconds:.2%} of one core")
+def processor_seconds(pid: int) -> float:
+    """The user and system time that a process has had."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def tracking(library: Path, pictures: list[gid.Picture]) -> None:

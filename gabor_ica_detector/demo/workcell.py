@@ -5,7 +5,6 @@ The table is the plane z = 0 of `base_link`, whose z points up.
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,6 +15,8 @@ from scipy.spatial.transform import Rotation
 
 from gabor_ica_detector.demo.parts import SIDE, draw_parts
 from gabor_ica_detector.demo.scene import HEIGHT, WIDTH, draw_table
+from gabor_ica_detector.model.faces import faces_of
+from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.camera import Camera
 from gabor_ica_detector.pose.rigid import rigid
@@ -30,6 +31,7 @@ CAMERA = Camera(
 TABLE_MIDDLE = (0.5, 0.0, 0.0)
 THICKNESS = 0.005
 _RANGE = 0.5
+_RING_RADIUS = 0.095
 _DEPTH_NOISE = 0.001
 _PART_PIXEL = 0.1 / SIDE
 _TABLE_PIXEL = 0.001
@@ -40,7 +42,7 @@ _FACING_DOWN = Rotation.from_euler("x", math.pi)
 
 
 class LaidPart(NamedTuple):
-    """A part whose anchor is x, y metres from the table's middle, turned by `yaw` radians."""
+    """A part whose middle is x, y metres from the table's middle, turned by `yaw` radians."""
 
     label: str
     x: float
@@ -51,9 +53,16 @@ class LaidPart(NamedTuple):
 
     @property
     def pose(self) -> Array:
-        """(4, 4), in `base_link`: what the detector should report."""
+        """(4, 4), in `base_link`: of the middle of the top face, with z into it."""
         turn = Rotation.from_euler("z", self.yaw) * _FACING_DOWN
         return rigid(np.add(TABLE_MIDDLE, (self.x, self.y, self.top)), turn)
+
+    def true_pose(self, library: LibraryContents) -> Array:
+        """(4, 4), in `base_link`: that pose at the taught anchor, which is the right answer."""
+        face = next(face for face in faces_of(library) if face.reference.label == self.label)
+        view = face.reference
+        anchor = np.divide(face.anchors[view], view.scale) + view.origin
+        return self.pose @ rigid((*(anchor - SIDE / 2) * _PART_PIXEL, 0))
 
 
 def camera_pose(tilt: float, heading: float = 0.0, roll: float = 0.0) -> Array:
@@ -66,16 +75,24 @@ def camera_pose(tilt: float, heading: float = 0.0, roll: float = 0.0) -> Array:
     return rigid(TABLE_MIDDLE - _RANGE * turn.as_matrix()[:, 2], turn)
 
 
+def random_scene(tilt: float, random: np.random.Generator) -> tuple[list[LaidPart], Array]:
+    """Lay the parts in a ring, and pose a camera that leans by `tilt` radians in any direction."""
+    labels = list(draw_parts())
+    start, heading, roll, *yaws = random.uniform(0, math.tau, 3 + len(labels))
+    places = _RING_RADIUS * np.exp(1j * (start + np.arange(len(labels)) * math.tau / len(labels)))
+    parts = list(map(LaidPart, labels, places.real, places.imag, yaws))
+    return parts, camera_pose(tilt, heading, roll)
+
+
 def photograph(parts: Iterable[LaidPart], viewpoint: Array, seed: int = 0) -> tuple[Array, Array]:
     """Return the BGR frame and the noisy float32 depth in metres, from a (4, 4) camera pose."""
-    to_camera = np.linalg.inv(viewpoint)
+    to_camera, cutouts = np.linalg.inv(viewpoint), draw_parts()
     table = to_camera @ rigid(TABLE_MIDDLE, _FACING_DOWN)
-    pixels, depth = _warp(draw_table(), (WIDTH / 2, HEIGHT / 2), _TABLE_PIXEL, table, tiled=True)
+    pixels, depth = _warp(draw_table(), _TABLE_PIXEL, table, tiled=True)
     for part in sorted(parts, key=lambda part: part.top):
-        cutout, anchor = _cutouts()[part.label]
         for below in np.linspace(THICKNESS, 0, _WALL_LAYERS + 1):
             face = to_camera @ part.pose @ rigid((0, 0, below))
-            layer, layer_depth = _warp(cutout, anchor, _PART_PIXEL, face, tiled=False)
+            layer, layer_depth = _warp(cutouts[part.label], _PART_PIXEL, face, tiled=False)
             cover = layer[..., 3].astype(np.float32) / 255
             colour = cv2.convertScaleAbs(layer[..., :3], alpha=_WALL_SHADE if below else 1)
             pixels = cv2.blendLinear(colour, pixels, cover, 1 - cover)
@@ -84,23 +101,9 @@ def photograph(parts: Iterable[LaidPart], viewpoint: Array, seed: int = 0) -> tu
     return pixels, (depth + noise).astype(np.float32)
 
 
-@functools.cache
-def _cutouts() -> dict[str, tuple[Array, tuple[float, float]]]:
-    """Each label's cut-out, and the centroid of its outline, which is its anchor."""
-    cutouts = {}
-    for label, cutout in draw_parts().items():
-        mask = (cutout[..., 3] > 127).astype(np.uint8)
-        moments = cv2.moments(
-            cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0][0]
-        )
-        cutouts[label] = cutout, (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"])
-    return cutouts
-
-
-def _warp(
-    texture: Array, origin: tuple[float, float], pixel: float, pose: Array, tiled: bool
-) -> tuple[Array, Array]:
-    """Project a texture that lies in the xy plane of a (4, 4) pose, and the plane's depth."""
+def _warp(texture: Array, pixel: float, pose: Array, tiled: bool) -> tuple[Array, Array]:
+    """Project a texture that is centred in the xy plane of a (4, 4) pose, and its depth."""
+    origin = (np.array(texture.shape[1::-1]) - 1) / 2
     to_metres = np.array(
         [[pixel, 0, -pixel * origin[0]], [0, pixel, -pixel * origin[1]], [0, 0, 1]]
     )

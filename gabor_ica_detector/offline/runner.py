@@ -14,15 +14,15 @@ from gabor_ica_detector.model.types import Progress, no_progress
 from gabor_ica_detector.offline.inputs import Stills, open_input
 from gabor_ica_detector.offline.recordings import Recording, typestore
 from gabor_ica_detector.offline.setup import Setup
-from gabor_ica_detector.stream.pipeline import Pipeline
+from gabor_ica_detector.stream.pipeline import Listener, Pipeline
 from gabor_ica_detector.stream.results import Result
 
 Publish = Callable[[str, Any, int], None]
 """Called with a topic, a message, and the time of the recorded message that led to it."""
 
 
-class _Collector:
-    """A pipeline's listener, which keeps results until they are asked for."""
+class _Collector(Listener):
+    """Keeps results until they are asked for."""
 
     def __init__(self, publishers: Sequence[Publish]) -> None:
         self._publishers = publishers

@@ -36,8 +36,11 @@ _ROUGHEST_SUPPORT = 0.01
 """Surroundings that scatter about their plane by more than this share of the range are clutter."""
 _RAISED_SIGMAS = 2.5
 """A reading is above the support if it is nearer by this many times the noise."""
-_RIM = np.ones((5, 5), np.uint8)
-"""Eroding by this takes the rim, two grid cells wide, off an outline."""
+_RIM = np.ones((7, 7), np.uint8)
+"""Eroding by this takes the rim, three grid cells wide, off an outline."""
+_RAISED_RIM = 0.4
+"""The share of the rim that is above the support, if the object is. The outermost cells straddle
+the edge, so it is never all."""
 
 
 class Surfaces(NamedTuple):
@@ -100,7 +103,7 @@ def measure_surfaces(
         # If the rim stands above the support, what lies level with it is seen through a hole.
         raised = levelled < 1 - _RAISED_SIGMAS * support.noise
         rim = own & (cv2.erode(inside, _RIM) == 0)
-        if rim.any() and raised[rim].mean() > 0.5:
+        if rim.any() and raised[rim].mean() > _RAISED_RIM:
             own &= raised
         else:
             support = None

@@ -28,7 +28,7 @@ from gabor_ica_detector.ros.outputs import Outputs
 from gabor_ica_detector.ros.pausing import PausableGroup
 from gabor_ica_detector.ros.settings import NodeParameters
 from gabor_ica_detector.ros.worker import Worker
-from gabor_ica_detector.stream.pipeline import Pipeline
+from gabor_ica_detector.stream.pipeline import Listener, Pipeline
 from gabor_ica_detector.stream.results import Result
 from gabor_ica_detector.stream.synchronising import KEPT_DEPTH_IMAGES
 from gabor_ica_detector.stream.timing import SECOND, stamp_of
@@ -41,7 +41,7 @@ _DEADLINE_PERIOD = 0.05
 """Seconds between looks at the deadlines of open `~/detect` calls."""
 
 
-class Feed:
+class Feed(Listener):
     """Carries camera messages through a pipeline, the newest frame first.
 
     The executor only stores messages. All searching and publishing is on the worker's thread.
@@ -66,7 +66,6 @@ class Feed:
         self._oldest_waiting: Result | None = None
         self._sources = image, depth, info = camera_sources(node, wiring)
         self.topic = image.topic
-        self.wants, self.publish = outputs.wants, outputs.publish
         self.pipeline = Pipeline(None, parameters.pipeline_settings, TYPES, self, self.topic)
         self._group = PausableGroup(paused=wiring.on_demand)
         with contextlib.ExitStack() as stack:
@@ -133,6 +132,12 @@ class Feed:
         """Unsubscribe, and return when the frame in hand is published."""
         self._cleanup.close()
         self._requests.answer(lambda _: True, lambda: Outcome(False, "the node was deactivated"))
+
+    def wants(self, topic: str) -> bool:
+        return self._outputs.wants(topic)
+
+    def publish(self, topic: str, message: Any) -> None:
+        self._outputs.publish(topic, message)
 
     def finished(self, result: Result) -> None:
         """Publish what only the node has of a result, and answer the calls that waited for it."""

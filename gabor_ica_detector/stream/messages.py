@@ -92,13 +92,11 @@ class MessageBuilder:
         poses = [self.pose(grasp) for grasp in result.grasps.values()]
         return self._geometry("PoseArray", header=header, poses=poses)
 
-    def transforms(self, result: Result) -> Any:
-        """Make a `TFMessage` of the objects that have a TF frame."""
-        header, make = self.header(result.stamp, result.pose_frame), self._geometry
+    def transforms(self, stamp: int | None, parent: str, poses: Mapping[str, Array]) -> Any:
+        """Make a `TFMessage` from the (4, 4) pose of each child frame."""
+        header, make = self.header(stamp, parent), self._geometry
         entries = []
-        for index, name in result.tf_frames.items():
-            pose = result.detections[index].pose
-            assert pose is not None
+        for name, pose in poses.items():
             shift = self._triple("Vector3", pose[:3, 3])
             transform = make("Transform", translation=shift, rotation=self._rotation(pose))
             entries.append(

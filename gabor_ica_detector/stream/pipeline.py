@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -29,11 +29,12 @@ if TYPE_CHECKING:
     from gabor_ica_detector.detector import Detector
 
 
-class Listener(Protocol):
-    """Whoever receives what a pipeline makes."""
+class Listener:
+    """Receives what a pipeline makes. This one ignores it all."""
 
     def wants(self, topic: str) -> bool:
         """Tell whether a message for a topic of `messages.OUTPUTS` is worth building."""
+        return False
 
     def publish(self, topic: str, message: Any) -> None:
         """Take that message."""
@@ -225,5 +226,10 @@ class Pipeline:
         # An empty array withdraws the last frame's grasps.
         if (result.camera is not None or result.problem) and listener.wants("grasps"):
             listener.publish("grasps", builder.grasps(result))
-        if result.tf_frames:
-            listener.publish("/tf", builder.transforms(result))
+        poses = {
+            result.tf_frames[index]: found.pose
+            for index, found in enumerate(result.detections)
+            if index in result.tf_frames and found.pose is not None
+        }
+        if poses:
+            listener.publish("/tf", builder.transforms(result.stamp, result.pose_frame, poses))
