@@ -6,14 +6,18 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from labelled import LABEL, MASK, PIXELS, labelme
+from orbit import orbit
 from recorded import ROS2, image, stamp
 
+from gabor_ica_detector.demo.scene import draw_table
 from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.formats.sources import read_pictures
+from gabor_ica_detector.geometry.boxes import iou
 
 
 def marks(picture):
@@ -68,6 +72,77 @@ def test_capturing_into_a_labelled_folder_leaves_its_pictures_alone(gabor_ica, t
     gabor_ica("capture", picture, "-o", tmp_path, "--label", "bolt", "--box", "1,1,9,9")
     assert picture.read_bytes() == before and len([*tmp_path.iterdir()]) == 2
     assert [label for label, *_ in marks(read_pictures(tmp_path)[0])] == [LABEL, "bolt"]
+
+
+@pytest.fixture(scope="module")
+def walk():
+    return list(orbit(draw_table(), range(0, 120, 3)))
+
+
+def written(pictures, folder):
+    for number, picture in enumerate(pictures):
+        write_image(folder / f"{number:03}.png", picture.pixels)
+    return folder
+
+
+def overlaps(folder, truth):
+    """For the number of each captured frame, its box's IoU with the true one."""
+    boxes = {int(one.name[:3]): one.annotations[0].box for one in read_pictures(folder)}
+    return {
+        number: iou(np.array([box]), np.array([truth[number].annotations[0].box])).item()
+        for number, box in boxes.items()
+    }
+
+
+@pytest.fixture
+def follow(gabor_ica, tmp_path):
+    def run(pictures, *words, first=0):
+        box = ",".join(map(str, pictures[first].annotations[0].box))
+        source, folder = written(pictures, tmp_path / "in"), tmp_path / "out"
+        done = gabor_ica("capture", source, "-o", folder, "--label", "a", "--box", box, *words)
+        assert done.status == 0
+        return overlaps(folder, pictures), done.err
+
+    return run
+
+
+def test_a_box_follows_a_solid_as_other_sides_turn_into_view(follow, walk, tmp_path):
+    saved, said = follow(walk, "--every", 3, "--anchor", "160,120")
+    assert len(saved) >= 8 and max(saved) >= 36 and min(saved.values()) > 0.85
+    assert "lost" not in said and all(number % 3 == 0 for number in saved)
+    anchors = [one.annotations[0].anchor for one in read_pictures(tmp_path / "out")]
+    assert anchors[0] == (160, 120) and not any(anchors[1:])
+
+
+def test_following_keeps_only_the_views_that_differ(follow, walk):
+    saved, _ = follow([walk[0]] * 4 + walk[:7] + walk[5::-1], "--every", 2)
+    assert 2 not in saved and 4 not in saved and 0 < max(saved) <= 10
+
+
+def test_following_starts_at_a_frame_and_ends_at_a_count(follow, walk):
+    saved, _ = follow(walk, "--frame", 5, "--every", 6, "--count", 2, first=5)
+    assert list(saved) == [5, 11] and saved[11] > 0.85
+
+
+@pytest.mark.parametrize("speed", [6, 320])
+def test_following_stops_when_the_object_is_covered(follow, walk, speed):
+    def covered(number, picture):
+        pixels = picture.pixels.copy()
+        pixels[:, : max(0, 80 + speed * (number - 4))] = 90, 120, 170
+        return replace(picture, pixels=pixels)
+
+    saved, said = follow([covered(*entry) for entry in enumerate(walk)], "--every", 1)
+    assert "lost 'a' in frame" in said and min(saved.values()) > 0.7
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb")
+def test_following_from_the_window(walk, tmp_path):
+    pytest.importorskip("tkinter")
+    words = "capture", written(walk[:9], tmp_path / "in"), "-o", tmp_path / "out", "--every", "8"
+    command = [sys.executable, __file__, *words, "--label", "carton"]
+    subprocess.run(["xvfb-run", "-a", *command], check=True, timeout=60)
+    saved = overlaps(tmp_path / "out", walk)
+    assert list(saved) == [0, 8] and saved[8] > 0.85
 
 
 def test_a_live_topic(gabor_ica, frames, tmp_path, monkeypatch):
@@ -135,7 +210,7 @@ if __name__ == "__main__":
         """Skip a frame, drag a box backwards from past the edge, click, and undo a second box."""
         root.update()
         bar, _, canvas = root.winfo_children()
-        next_, undo, done = bar.winfo_children()[2:]
+        next_, undo, _, done = bar.winfo_children()[2:]
         next_.invoke()
         for start, end in [((400, 100), (10, 20)), ((50, 60), (50, 60)), ((5, 5), (40, 40))]:
             canvas.event_generate("<ButtonPress-1>", x=start[0], y=start[1])
@@ -143,5 +218,13 @@ if __name__ == "__main__":
         undo.invoke()
         done.invoke()
 
-    tkinter.Tk.mainloop = act
+    def follow(root):
+        root.update()
+        bar, _, canvas = root.winfo_children()
+        x0, y0, x1, y1 = map(round, next(orbit(draw_table(), [0])).annotations[0].box)
+        canvas.event_generate("<ButtonPress-1>", x=x0, y=y0)
+        canvas.event_generate("<ButtonRelease-1>", x=x1, y=y1)
+        bar.winfo_children()[4].invoke()
+
+    tkinter.Tk.mainloop = follow if "carton" in sys.argv else act
     sys.exit(main())

@@ -1,16 +1,18 @@
 """Collect labelled frames from a bag, a video or a live topic, in a folder that teach reads.
 
-Without --box, a window opens in which to drag boxes and click anchors.
+Without --box, a window opens in which to drag boxes and click anchors. With --box and --every or
+--count, the objects are followed from the first frame, and the views that differ are saved.
 """
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gabor_ica_detector.cli.console import ERROR, show, tell, tell_report
 from gabor_ica_detector.model.errors import InputError, SettingError
@@ -23,6 +25,14 @@ if TYPE_CHECKING:
 _FRAME = Option("--frame", tuple[int, ...], (), low=0)
 _EVERY = Option("--every", int, 15, low=1)
 _COUNT = Option("--count", int, 1, low=1)
+
+
+class _Frame(NamedTuple):
+    """A frame of the source, counted from 0 and not yet decoded."""
+
+    number: int
+    name: str
+    decode: Callable[[], Array]
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--box", action="append", default=[], metavar="X0,Y0,X1,Y1", help="may be repeated")
     add("--anchor", action="append", default=[], metavar="X,Y", help="once for each box")
     add("--frame", action="append", default=[], metavar="N,...", help="take these frames, from 0")
-    add("--every", metavar="N", help=f"else take one frame in N (default: {_EVERY.default})")
+    add("--every", metavar="N", help=f"take one frame in N (default: {_EVERY.default})")
     add("--count", metavar="N", help="most frames to take (default: one with --box, else all)")
 
 
@@ -61,14 +71,26 @@ def run(arguments: argparse.Namespace) -> int:
         saved.append(save_capture(arguments.output, name, pixels, marks))
         show(str(saved[-1]))
 
+    choice = _given_choice(arguments)
     with closing(_frames(arguments, problems)) as frames:
-        if marks:
-            for name, pixels in frames:
-                save(name, pixels, marks)
-        else:
+        if not marks:
             from gabor_ica_detector.cli.capture_window import mark_frames
 
-            mark_frames(frames, next(iter(arguments.label), ""), save, live=not arguments.source)
+            label, live = next(iter(arguments.label), ""), not arguments.source
+            shown = _chosen(frames, _Choice(set(), 1, None) if live else choice, problems)
+            start = mark_frames(shown, label, save, live)
+        else:
+            start = None
+            follows = len(choice.wanted) < 2 and (arguments.every or arguments.count)
+            for name, pixels in _chosen(frames, choice, problems):
+                save(name, pixels, marks)
+                if follows:
+                    start = pixels, marks
+                    break
+        if start:
+            more = choice.count and max(0, choice.count - len(saved))
+            for view in islice(_followed(frames, *start, choice.every, problems), more):
+                save(*view)
     tell_report([], problems)
     tell(f"captured {len(saved)} frame{'s' * (len(saved) != 1)} in {arguments.output}")
     return ERROR if problems else 0
@@ -100,8 +122,6 @@ def _numbers(flag: str, text: str, form: str) -> Any:
 def _given_choice(arguments: argparse.Namespace) -> _Choice:
     from gabor_ica_detector.formats.sources import is_recording
 
-    if not (arguments.source or arguments.box):  # The window follows a live camera until closed.
-        return _Choice(set(), 1, None)
     wanted = {number for text in arguments.frame for number in _FRAME.convert(text)}
     stills = arguments.source and not is_recording(arguments.source)
     every = _EVERY.convert(arguments.every or (1 if stills else _EVERY.default))
@@ -111,28 +131,68 @@ def _given_choice(arguments: argparse.Namespace) -> _Choice:
     return _Choice(wanted, every, 1 if once else None)
 
 
-def _frames(
-    arguments: argparse.Namespace, problems: list[str]
-) -> Generator[tuple[str, Array], None, None]:
-    """Yield the name and the pixels of each frame that was asked for."""
+def _frames(arguments: argparse.Namespace, problems: list[str]) -> Generator[_Frame, None, None]:
     from gabor_ica_detector.offline.inputs import named_frames
 
-    choice, source, topic = _given_choice(arguments), arguments.source, arguments.topic
-    number, taken = -1, 0
-    with closing(
-        named_frames(source, topic, problems) if source else _live_frames(topic)
-    ) as frames:
-        for number, (name, decode) in enumerate(frames):
-            if choice.takes(number):
-                try:
-                    yield name, decode()
-                except InputError as error:
-                    problems.append(f"{name}: {error}")
-                taken += 1
-                if taken in (choice.count, len(choice.wanted)):
-                    return
+    source, topic = arguments.source, arguments.topic
+    with closing(named_frames(source, topic, problems) if source else _live_frames(topic)) as named:
+        for number, (name, decode) in enumerate(named):
+            yield _Frame(number, name, decode)
+
+
+def _decoded(frame: _Frame, problems: list[str]) -> Array | None:
+    try:
+        return frame.decode()
+    except InputError as error:
+        problems.append(f"{frame.name}: {error}")
+        return None
+
+
+def _chosen(
+    frames: Iterator[_Frame], choice: _Choice, problems: list[str]
+) -> Iterator[tuple[str, Array]]:
+    """Yield the name and the pixels of each frame that was asked for."""
+    count, taken = 0, 0
+    for frame in frames:
+        count += 1
+        if choice.takes(frame.number):
+            if (pixels := _decoded(frame, problems)) is not None:
+                yield frame.name, pixels
+            taken += 1
+            if taken in (choice.count, len(choice.wanted)):
+                return
     if choice.wanted:
-        problems.append(f"{source} has {number + 1} frames, so no frame {max(choice.wanted)}")
+        problems.append(f"the source has {count} frames, so no frame {max(choice.wanted)}")
+
+
+def _followed(
+    frames: Iterator[_Frame], first: Array, marks: list[Annotation], every: int, problems: list[str]
+) -> Iterator[tuple[str, Array, list[Annotation]]]:
+    """Follow the marks through every frame. Yield one in `every`, if it shows a new view of any.
+
+    They get no anchors: teaching carries those from view to view.
+    """
+    from gabor_ica_detector.formats.images import in_colour
+    from gabor_ica_detector.teaching.following import Follower
+
+    followers = [Follower(in_colour(first), mark) for mark in marks]
+    for follower in followers:
+        follower.keep()
+    for step, frame in enumerate(frames, 1):
+        if (pixels := _decoded(frame, problems)) is None:
+            continue
+        for mark, follower in zip(marks, followers, strict=True):
+            if not follower.follow(in_colour(pixels)):
+                tell(
+                    f"lost {mark.label!r} in frame {frame.number} ({frame.name}): to go on, give "
+                    "a later --frame and its --box"
+                )
+                return
+        if step % every == 0 and any(one.is_whole() and one.is_new() for one in followers):
+            for follower in followers:
+                follower.keep()
+            pairs = zip(marks, followers, strict=True)
+            yield frame.name, pixels, [replace(old, box=one.box, anchor=None) for old, one in pairs]
 
 
 def _live_frames(topic: str) -> Generator[tuple[str, Callable[[], Array]], None, None]:

@@ -17,14 +17,20 @@ from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.types import Array, Point
 
 Save = Callable[[str, Array, list[Annotation]], None]
+Marked = tuple[Array, list[Annotation]]
 
-_HELP = "Drag a box round every object to be taught. Click to put the last box's anchor."
+_HELP = "Drag a box round each object. Click to put the last box's anchor."
 _CLICK = 5  # pixels on screen: a shorter drag is a click
 _INSTEAD = "give --label and --box X0,Y0,X1,Y1 in place of the window"
 
 
-def mark_frames(frames: Iterator[tuple[str, Array]], label: str, save: Save, live: bool) -> None:
-    """Show frames until they end or the window is closed. Live ones move until one is marked."""
+def mark_frames(
+    frames: Iterator[tuple[str, Array]], label: str, save: Save, live: bool
+) -> Marked | None:
+    """Show frames until they end or the window is closed. Live ones move until one is marked.
+
+    Return the last frame and its marks, if they are to be followed.
+    """
     try:
         import tkinter
     except ImportError as error:
@@ -36,7 +42,7 @@ def mark_frames(frames: Iterator[tuple[str, Array]], label: str, save: Save, liv
     except tkinter.TclError as error:
         raise DetectorError(f"there is no display: {_INSTEAD}") from error
     try:
-        _Window(tkinter, root, frames, label, save).run(live)
+        return _Window(tkinter, root, frames, label, save).run(live)
     finally:
         root.destroy()
 
@@ -51,6 +57,7 @@ class _Window:
         self._marks: list[Annotation] = []
         self._start: Point | None = None
         self._ended = False
+        self._followed: Marked | None = None
         self._error: BaseException | None = None
 
         bar = tk.Frame(root)
@@ -63,6 +70,7 @@ class _Window:
         for text, key, action in (
             ("Next (Enter)", "<Return>", self._next),
             ("Undo (Ctrl-Z)", "<Control-z>", self._undo),
+            ("Follow (Ctrl-F)", "<Control-f>", self._follow),
             ("Done (Esc)", "<Escape>", self._close),
         ):
             tk.Button(bar, text=text, command=action).pack(side="left")
@@ -77,7 +85,7 @@ class _Window:
         root.protocol("WM_DELETE_WINDOW", self._close)
         root.report_callback_exception = self._fail
 
-    def run(self, live: bool) -> None:
+    def run(self, live: bool) -> Marked | None:
         """Handle events until the end. What fails in a handler is raised here."""
         self._next()
         if not self._ended:
@@ -85,6 +93,7 @@ class _Window:
             self._root.mainloop()
         if self._error:
             raise self._error
+        return self._followed
 
     def _tick(self, live: bool) -> None:
         """Also lets Python see Ctrl-C while Tk waits."""
@@ -105,6 +114,13 @@ class _Window:
         self._keep()
         self._ended = True
         self._root.quit()
+
+    def _follow(self) -> None:
+        if self._marks:
+            self._followed = self._pixels, self._marks
+            self._close()
+        else:
+            self._status.configure(text="Drag a box round the object to follow first.")
 
     def _next(self) -> None:
         self._keep()

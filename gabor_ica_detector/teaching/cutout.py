@@ -79,6 +79,14 @@ def cut_from_boxes(views: list[View], workers: Workers) -> list[Array]:
     return workers.map(cut, range(len(views)))
 
 
+def colour_bins(image: Array, counts: tuple[int, int, int]) -> tuple[Array, ...]:
+    """Each BGR pixel's bin of lightness and of the two Lab colours, which are finest near grey."""
+    lab = cv2.cvtColor(image, cv2.COLOR_BGR2LAB) - np.array([0, 128, 128])
+    colour = lab[..., 1:] / (abs(lab[..., 1:]) + 25) / 2 + 0.5
+    unit = np.dstack([lab[..., 0] / 256, colour])
+    return tuple((unit * counts).astype(int).transpose(2, 0, 1))
+
+
 class _Small:
     """A view at the working size."""
 
@@ -93,10 +101,7 @@ class _Small:
         self.boxed = np.maximum(abs(x), abs(y[:, None])) <= 1
         self.boxed &= cv2.resize(view.mask, size, interpolation=cv2.INTER_AREA) > 0
         self.centrality = self.boxed * np.exp(-1.2 * (x**2 + y[:, None] ** 2))
-        lab = cv2.cvtColor(self.image, cv2.COLOR_BGR2LAB) - np.array([0, 128, 128])
-        colour = lab[..., 1:] / (abs(lab[..., 1:]) + 25) / 2 + 0.5
-        unit = np.dstack([lab[..., 0] / 256, colour])
-        self.bins = tuple((unit * BINS).astype(int).transpose(2, 0, 1))
+        self.bins = colour_bins(self.image, BINS)
 
     def histogram(self, weights: Array) -> Array:
         """The weighted share of each colour, smoothed."""

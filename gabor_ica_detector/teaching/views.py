@@ -35,7 +35,7 @@ def collect_views(
     backdrops, unmasked, labels = Backdrops(), [], set()
     for picture in pictures:
         _check(picture)
-        name = unique_name(picture.name, taken)
+        name = unique_name(picture.name or "picture", taken)
         backdrop = name if picture.in_scene else None
         if backdrop:
             backdrops.offer(picture, name)
