@@ -13,11 +13,14 @@ import pytest
 from labelled import LABEL, MASK, PIXELS, labelme
 from orbit import orbit
 from recorded import ROS2, image, stamp
+from shapes import draw_shapes, frame_of
 
 from gabor_ica_detector.demo.scene import draw_table
 from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.formats.sources import read_pictures
 from gabor_ica_detector.geometry.boxes import iou
+
+SHAPES = draw_shapes()
 
 
 def marks(picture):
@@ -122,6 +125,13 @@ def test_following_keeps_only_the_views_that_differ(follow, walk):
 def test_following_starts_at_a_frame_and_ends_at_a_count(follow, walk):
     saved, _ = follow(walk, "--frame", 5, "--every", 6, "--count", 2, first=5)
     assert list(saved) == [5, 11] and saved[11] > 0.85
+
+
+def test_a_thin_part_is_followed_after_lying_still(follow):
+    moves = [0] * 25 + [*range(20)]
+    video = [frame_of(SHAPES, ("rod", 200 + 6 * n, 240, 0.5 + 0.05 * n, 0.9)) for n in moves]
+    saved, said = follow(video, "--every", 4)
+    assert "lost" not in said and sorted(saved)[1] > 25 and min(saved.values()) > 0.85
 
 
 @pytest.mark.parametrize("speed", [6, 320])

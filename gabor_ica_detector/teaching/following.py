@@ -21,7 +21,10 @@ from gabor_ica_detector.teaching.views import collect_views
 
 SIDE, LENGTH = 176, 104  # pixels of the window that is searched, and of the object in it
 DOUBT, GAIN = 1.0, 2.0  # the log-odds that leave the rim alone, and the pixels for each one more
-SPECK = 0.05  # a part of the mask with under this share of the largest one's area is dropped
+# Little turns into view while little moves. So the rim moves out by at most this many times the
+# spread of the flow, less its noise in pixels, and hardly creeps over a neighbour in a still scene.
+OUTWARDS, FLOW_NOISE = 2.0, 0.15
+LEAST_SPREAD = 0.1  # pixels: makes up for what resampling wears off thin parts
 CHANGED, MOST_CHANGED = 30, 0.4  # grey levels; an object with such a share so changed is lost
 # It is also lost when its area has changed by this factor beyond what its motion explains, as when
 # it is covered or merges with something. So much of that change is remembered a frame later.
@@ -56,7 +59,8 @@ class Follower:
         before, after = _cut(self._frame, old), _cut(frame, window)
         depth = _warped(self._depth, np.linalg.solve(self._window, old))
         greys = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in (after, before))
-        sources = self._flow.calc(*greys, None) + np.indices((SIDE, SIDE), np.float32).T
+        flow = self._flow.calc(*greys, None)
+        sources = flow + np.indices((SIDE, SIDE), np.float32).T
         expected, moved = (
             cv2.remap(layer, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             for layer in (depth, before)
@@ -66,12 +70,14 @@ class Follower:
         if back is None or _changed(moved, after, expected > 0) > MOST_CHANGED:
             return False
 
+        spread = np.quantile(np.hypot(*(flow - flow.mean(axis=(0, 1))).T), 0.9)
+        furthest = expected + OUTWARDS * max(LEAST_SPREAD, float(spread) - FLOW_NOISE)
         expected = _signed_distance(cv2.GaussianBlur(expected, (0, 0), 1))
         in_frame = _warped(np.ones(frame.shape[:2], np.uint8), window, cv2.BORDER_CONSTANT) > 0
         odds = self._colours.odds(before, depth, after, expected)
         odds += motion_odds(before, after, sources, np.where(in_frame, expected, np.nan))
-        level = expected + GAIN * (odds - odds.clip(-DOUBT, DOUBT))
-        mask = _parts_on((level > 0) & in_frame, expected > 0)
+        level = np.minimum(expected + GAIN * (odds - odds.clip(-DOUBT, DOUBT)), furthest)
+        mask = _main_part((level > 0) & in_frame, expected > 0)
         area = mask.sum() * abs(np.linalg.det(back[:, :2]))
         self._growth = MEMORY * self._growth + math.log((area + 1) / ((depth > 0).sum() + 1))
         if not mask.any() or abs(self._growth) > math.log(MOST_GROWTH):
@@ -157,8 +163,8 @@ def _changed(expected: Array, seen: Array, mask: Array) -> float:
     return float((abs(new - gain * old).max(axis=1) > CHANGED).mean())
 
 
-def _parts_on(mask: Array, core: Array) -> Array:
-    """The connected parts of a mask that overlap `core`, less the specks."""
+def _main_part(mask: Array, core: Array) -> Array:
+    """The connected part of a mask that overlaps `core` most. Another would drift away."""
     count, parts = cv2.connectedComponents(mask.astype(np.uint8))
     areas = np.bincount(parts[mask & core], minlength=count)
-    return np.asarray((areas > SPECK * areas.max())[parts])
+    return np.asarray(mask & (parts == areas.argmax()))
