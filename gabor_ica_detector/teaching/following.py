@@ -78,8 +78,10 @@ class Follower:
         odds += motion_odds(before, after, sources, np.where(in_frame, expected, np.nan))
         level = np.minimum(expected + GAIN * (odds - odds.clip(-DOUBT, DOUBT)), furthest)
         mask = _main_part((level > 0) & in_frame, expected > 0)
-        area = mask.sum() * abs(np.linalg.det(back[:, :2]))
-        self._growth = MEMORY * self._growth + math.log((area + 1) / ((depth > 0).sum() + 1))
+        growth = math.log((mask.sum() + 1) / ((depth > 0).sum() + 1))
+        # The flow may show a change of size that a plain or thin object has not had.
+        explained = np.median([0, growth, -np.linalg.slogdet(back[:, :2])[1]])
+        self._growth = MEMORY * self._growth + growth - float(explained)
         if not mask.any() or abs(self._growth) > math.log(MOST_GROWTH):
             return False
 
