@@ -26,6 +26,7 @@ from gabor_ica_detector.pose.cad.part import parts_of
 from gabor_ica_detector.pose.camera import Camera, as_camera
 from gabor_ica_detector.pose.depth import checked_depth
 from gabor_ica_detector.pose.locating import locate
+from gabor_ica_detector.pose.picking import may_be_covered
 from gabor_ica_detector.pose.planes import Plane
 from gabor_ica_detector.pose.rectifying import realign
 
@@ -103,7 +104,17 @@ class Detector:
         def improve(found: Detection, face: Plane) -> Detection:
             return realign(found, frame, camera, face, find)
 
-        return locate(detections, camera, depth, plane, improve)
+        # A part whose label is not asked for can still lie on one that is.
+        others = []
+        if self.settings.labels and any(map(may_be_covered, detections)):
+            unasked = {
+                label: math.inf
+                if label in self.settings.labels
+                else self.settings.min_score_of(label)
+                for label in self.library.labels
+            }
+            others = self._find(frame, unasked) if min(unasked.values()) <= 1 else []
+        return locate([*detections, *others], camera, depth, plane, improve)[: len(detections)]
 
     def _find_in_3d(self, frame: Array, camera: Camera, depth: Array | None) -> list[Detection]:
         """As `_find`, but the 2D detections of meshes only seed the search for their poses."""

@@ -8,7 +8,14 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import gabor_ica_detector as gid
-from gabor_ica_detector.demo.workcell import CAMERA, THICKNESS, photograph, random_scene
+from gabor_ica_detector.demo.workcell import (
+    CAMERA,
+    THICKNESS,
+    LaidPart,
+    camera_pose,
+    photograph,
+    random_scene,
+)
 from gabor_ica_detector.formats.drawing import draw_detections
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.pose.locating import locate
@@ -113,6 +120,16 @@ def test_covered_parts_come_last_and_a_covered_or_unseen_anchor_gets_no_grasp():
     assert pick_order(located) == [3, 1, 0]
     unknown = [dataclasses.replace(found, visible=None) for found in detections[2:4]]
     assert pick_order(locate(unknown, CAMERA, plane=(0, 0, 1, -1))) == []
+
+
+@pytest.mark.parametrize("labels", [(), ("board",)])
+def test_a_part_over_an_anchor_counts_even_if_its_label_is_not_asked_for(detector, labels):
+    parts = LaidPart("board", 0, 0), LaidPart("gear", 0.036, 0.02, top=2 * THICKNESS)
+    pixels, depth = photograph(parts, camera_pose(0.1))
+    detector = detector.with_settings(labels=labels, label_min_scores={"board": 0.05})
+    found = {one.label: one for one in detector.detect(pixels, CAMERA, depth)[::-1]}
+    assert found["board"].pickable is False
+    assert "gear" not in found if labels else found["gear"].pickable
 
 
 def test_depth_shows_an_untaught_thing_over_the_anchor():

@@ -16,10 +16,18 @@ _UNCOVERED = 0.95
 """The least `visible` of an object that nothing lies on. Noise keeps it below 1."""
 _VISIBLE_LEAD = 0.05
 """Of two objects that overlap, one is on top if its `visible` is greater by this much."""
+_OUTLINE_MARGIN = 0.05
+"""An anchor this near a part on top, in that part's sizes, counts as under it: an outline has its
+error, and lacks the sides of a part that is seen at a slant."""
 _CLEARANCE = 0.02
 """Something covers an anchor if depth there is less than the object's by this share."""
 _ANCHOR_RADIUS = 2
 """Depth pixels round the anchor, whose median is read."""
+
+
+def may_be_covered(found: Detection) -> bool:
+    """Tell whether any of an object may be hidden."""
+    return found.visible is None or found.visible < _UNCOVERED
 
 
 def covering(found: Detection, detections: Sequence[Detection]) -> list[Detection]:
@@ -46,7 +54,8 @@ def is_pickable(
     if not (0 <= x < width and 0 <= y < height):
         return False
     for other in covers:
-        if cv2.pointPolygonTest(outline_of(other).astype(np.float32), (x, y), False) >= 0:
+        inside_by = cv2.pointPolygonTest(outline_of(other).astype(np.float32), (x, y), True)
+        if inside_by > -_OUTLINE_MARGIN * other.size:
             return False
     if depth is None or found.box_3d is None:
         return True

@@ -17,6 +17,8 @@ from gabor_ica_detector.pose.shapes import anchor_of, box_of, outline_of
 # Standard deviations, for the covariance.
 _ALIGNMENT_ERROR = 1.0
 """Pixels, of an aligned outline and its anchor."""
+_HIDDEN_ERROR = 10.0
+"""Pixels more, times the share of the object that is hidden."""
 _BOX_ERROR = 0.1
 """Of the middle of a box that stands in for an anchor, in box sides."""
 _LEAST_RANGE_ERROR = 0.002
@@ -98,10 +100,11 @@ def _box(outline: Array, turn: float, pose: Array, support: Plane | None) -> Box
 
 def _covariance(found: Detection, pose: Array, jacobian: Array, face: Plane) -> Array:
     """(6, 6). An error in pixels slides the anchor over the face; one in range, along its ray."""
-    pixel_error = _ALIGNMENT_ERROR if found.anchor else _BOX_ERROR * found.size
+    aligned = _ALIGNMENT_ERROR + _HIDDEN_ERROR * (1 - (found.visible or 1))
+    pixel_error = aligned if found.anchor else _BOX_ERROR * found.size
     along_ray = pose[:3, 3] * max(face.noise, _LEAST_RANGE_ERROR)
     tilt_error = math.hypot(face.tilt_error, _LEAST_TILT_ERROR)
-    turn_error = _ALIGNMENT_ERROR / max(found.size / 2, 1)
+    turn_error = aligned / max(found.size / 2, 1)
     if found.angle is None:
         turn_error = _UNKNOWN_TURN_ERROR
     axes = pose[:3, :3] * (tilt_error, tilt_error, turn_error)
