@@ -71,6 +71,7 @@ def rig(library_path):
             {"image": "eye/image_raw", "depth": "eye/depth"},
             target_frame="base_link",
             on_demand=True,
+            tracking=True,
             detect_timeout=float(LIMIT),
             grasp_offsets=[f"gear={','.join(map(str, OFFSET))}"],
         )

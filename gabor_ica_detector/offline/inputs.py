@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gabor_ica_detector.formats.annotations.coco import listed_pictures
 from gabor_ica_detector.formats.bags.layout import is_bag
+from gabor_ica_detector.formats.bit_depth import SteadyBitDepth
 from gabor_ica_detector.formats.images import image_paths, is_image, read_image
 from gabor_ica_detector.formats.reading import children, reading
 from gabor_ica_detector.formats.sources import is_recording
@@ -71,8 +72,9 @@ def named_frames(
             yield picture.stem, functools.partial(read_image, picture)
         return
     name, images = input_name(path), (one for one in source.events if one.role == "image")
+    steady = SteadyBitDepth()
     for number, event in enumerate(images):
-        yield frame_name(name, number), event.pixels
+        yield frame_name(name, number), functools.partial(event.pixels, steady)
     problems += source.problems
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from gabor_ica_detector.formats.bit_depth import SteadyBitDepth
 from gabor_ica_detector.formats.video import Video
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array
@@ -36,9 +37,9 @@ class Event(NamedTuple):
             raise self.message
         return self.message
 
-    def pixels(self) -> Array:
-        """Decode an image."""
-        return decode_image(self.read())
+    def pixels(self, steady: SteadyBitDepth | None = None) -> Array:
+        """Decode an image. `steady` scales the 16-bit frames of one recording alike."""
+        return decode_image(self.read(), steady=steady)
 
 
 @dataclass(eq=False)

@@ -9,6 +9,7 @@ from typing import Any
 
 from rclpy.exceptions import InvalidTopicNameException
 
+from gabor_ica_detector.formats.bit_depth import SteadyBitDepth
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.ros.conversion import TYPES
@@ -43,7 +44,8 @@ def grab_frames(topic: str, timeout: float = 10.0) -> Iterator[tuple[int, Array]
         wait(kinds)
         newest: deque[Any] = deque(maxlen=1)
         source = Input(node, InputTopic(TYPES[kinds()[0]], topic), newest.append, depth=1)
+        steady = SteadyBitDepth()
         while True:
             wait(arrived)
             message = newest.pop()
-            yield stamp_of(message), decode_image(message)
+            yield stamp_of(message), decode_image(message, steady=steady)

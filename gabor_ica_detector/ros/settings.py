@@ -61,7 +61,7 @@ class NodeParameters(Parameters):
 
     @property
     def pipeline_settings(self) -> StreamSettings:
-        """On demand, no object waits for a second frame to confirm it, and none is predicted."""
+        """Tracks follow pixels, and between two calls on demand the camera may have moved."""
         if self.node.on_demand:
-            return replace(self.stream, track_confirm=1, track_hold=0.0)
+            return replace(self.stream, tracking=False)
         return self.stream
