@@ -44,7 +44,7 @@ class Detection:
     visible: float | None = None
     """The share of the object that is neither hidden nor outside the frame."""
     anchor: Point | None = None
-    """The point marked on the taught view, or else the outline's centroid."""
+    """The point marked on the taught view, or else one on the object, near its centroid."""
     match: float | None = None
     """The share of the visible taught edges that were found."""
     pose: Array | None = field(default=None, compare=False)
