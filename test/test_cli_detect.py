@@ -120,6 +120,9 @@ def test_the_parameter_file_applies_and_options_override_it(
         len({(one["label"], one["id"]) for line in done.lines for one in line["detections"]}) == 1
     )
     assert done.lines[-1]["detections"][0]["label"] == "board"
+    params.write_text("/**:\n  ros__parameters: {transport: Compressed}")
+    done = gabor_ica("detect", library_path, bag_path, "--params", params)
+    assert done.status == 2 and "did you mean 'compressed'" in done.err
 
 
 def test_all_outputs_agree_and_repeat_exactly(gabor_ica, library_path, bag_path, tmp_path):

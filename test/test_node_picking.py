@@ -12,6 +12,7 @@ import camera_messages as camera
 import numpy as np
 import pytest
 from node_rig import LATCHED, LIMIT, NODE, Rig
+from rclpy.duration import Duration
 from recorded import write_bag
 from std_srvs.srv import Trigger
 
@@ -101,8 +102,8 @@ def detect(rig, without=""):
 def test_each_call_gives_true_grasps_from_a_new_frame_of_a_moving_camera(rig, library):
     for _ in range(3):
         film(rig, iter([False, True, True]).__next__)  # nobody asked for this one
+        assert rig.publisher("eye/image_raw", None).wait_for_all_acked(Duration(seconds=LIMIT))
         unasked, searched = round(rig.seconds * 1e9), len(rig.answers)
-        rig.session.spin_for(0.3)
         result = Result.from_json(detect(rig).message)
         assert result.stamp > unasked
         assert_grasps_are_true(result, library)

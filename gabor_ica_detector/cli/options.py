@@ -14,6 +14,7 @@ from gabor_ica_detector.model.options import Option, checked, describe
 from gabor_ica_detector.model.settings import DetectSettings
 from gabor_ica_detector.offline.bag_topics import Topics
 from gabor_ica_detector.offline.jobs import Jobs
+from gabor_ica_detector.ros.settings import NodeSettings
 from gabor_ica_detector.stream.settings import StreamSettings
 
 if TYPE_CHECKING:
@@ -71,7 +72,9 @@ def given_setup(arguments: argparse.Namespace) -> Setup:
 
     overrides = given_settings(arguments, DetectSettings, StreamSettings, Topics)
     overrides["node_name"] = arguments.node_name
-    return Setup.build(arguments.library, arguments.params, overrides)
+    setup = Setup.build(arguments.library, arguments.params, overrides)
+    checked(describe(NodeSettings), setup.parameters.wiring)  # The node would refuse these.
+    return setup
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

@@ -23,7 +23,7 @@ IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 TF_QOS = QoSProfile(depth=1000)
 STATIC_TF_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
-_TRANSPORT = re.compile(r"/compressed(Depth)?$")
+_TRANSPORT = re.compile(r"/compressed(Depth)?$|/zstd$")
 
 
 class InputTopic(NamedTuple):
