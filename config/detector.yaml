@@ -32,6 +32,9 @@
     # label_sizes: ["gear=60,200"]
     # Lowest score to report
     min_score: 0.5
+    min_match: 0.0
+    min_visible: 0.0
+    max_detections: 0
     # Lowest score of one label, as label=score
     # label_min_scores: ["gear=0.7"]
     # Labels to report; empty: all

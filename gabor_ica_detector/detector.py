@@ -77,11 +77,12 @@ class Detector:
         """
         check_frame(frame)
         if camera is None:
-            return self._find(frame, self._min_scores)
+            return self._selected(self._find(frame, self._min_scores))
         size = frame.shape[1], frame.shape[0]
         camera = as_camera(camera, size)
         depth = None if depth is None else checked_depth(depth, size)
-        return self.add_poses(self._find_in_3d(frame, camera, depth), frame, camera, depth, plane)
+        found = self._selected(self._find_in_3d(frame, camera, depth))
+        return self.add_poses(found, frame, camera, depth, plane)
 
     def add_poses(
         self,
@@ -152,6 +153,19 @@ class Detector:
             if labels[self.library.labels.index(entry.label)]
         ]
         return sorted(found, key=lambda entry: -entry.score)
+
+    def _selected(self, found: list[Detection]) -> list[Detection]:
+        """Apply `min_match`, `min_visible` and `max_detections` to ranked detections."""
+        settings = self.settings
+        for field, least in (("match", settings.min_match), ("visible", settings.min_visible)):
+            values = [getattr(entry, field) for entry in found] if least else []
+            if None in values:
+                label = found[values.index(None)].label
+                raise SettingError(
+                    f"min_{field} cannot be used: {label!r} is found with no `{field}`"
+                )
+            found = [entry for entry in found if not least or getattr(entry, field) >= least]
+        return found[: settings.max_detections or None]
 
     def _configure(self, values: dict[str, Any]) -> None:
         self.settings = settings = build(DetectSettings, values)

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from shapes import cut_out, draw_shapes
 
-from gabor_ica_detector.geometry.boxes import bounds, iou
+from gabor_ica_detector.geometry.boxes import bounds
 from gabor_ica_detector.geometry.transforms import similarity, transform_points
 from gabor_ica_detector.kernels.pyramid import build_pyramid
 from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.methods.cascade.verify import evidence, icp, nms
 from gabor_ica_detector.methods.cascade.verify.hypotheses import pose_hypotheses
+from gabor_ica_detector.methods.cascade.verify.masks import place_masks
 from gabor_ica_detector.methods.cascade.verify.padded_view import PaddedView
 from gabor_ica_detector.methods.cascade.verify.retrieval import SECTORS
 from gabor_ica_detector.methods.cascade.verify.templates import template_of
@@ -116,7 +117,9 @@ def test_colour_measures_tell_the_light_from_another_colour():
         out = np.zeros(evidence.MEASURES)
         space = np.empty((evidence.COLOUR_ROWS, evidence.COLOUR_POINTS), np.float32)
         pyramid = build_pyramid(pixels)
-        evidence.compare_colours(*pyramid, own.colour_points, padded.pose[:2], False, space, out)
+        evidence.compare_colours(
+            *pyramid, own.colour_points, padded.detail, padded.pose[:2], False, space, out
+        )
         return out
 
     same, dim = measures(picture), measures(cv2.convertScaleAbs(picture, alpha=0.5))
@@ -159,9 +162,10 @@ def test_soft_mask_nms_drops_duplicates_and_spares_crossing_and_distant_parts():
     def suppressed(angle, x, label):
         poses = np.array([similarity(60, 0, 100, 100)[:2], similarity(60, angle, x, 100)[:2]])
         boxes = bounds(transform_points(np.array([rod.hull] * 2), poses))
-        logits, labels = np.array([3.0, 2.0]), np.array([0, label])
-        stacked = rod.colour_points[None], rod.bitmap[None]
-        out = nms.soft_mask_nms(logits, labels, 0 * labels, poses, iou(boxes, boxes), *stacked)
+        logits, labels, templates = np.array([3.0, 2.0]), np.array([0, label]), np.zeros(2, int)
+        rows = labels, templates, poses, boxes, place_masks(rod.mask_map[None], templates, poses)
+        stacked = rod.colour_points[None], rod.depths[None]
+        out = nms.soft_mask_nms(logits, np.zeros(2, bool), *rows, *stacked)
         assert out[0] == 3
         return out[1]
 

@@ -1,12 +1,38 @@
-"""Greedy non-maximum suppression (NMS) of ellipses."""
+"""Greedy non-maximum suppression (NMS), and the overlap tests that kernels use for it."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from gabor_ica_detector.geometry.ellipses import bhattacharyya, gaussians
-from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.kernels.compilation import inner, kernel
 from gabor_ica_detector.model.types import Array
+
+
+@inner
+def pair_iou(boxes: Array, this: int, that: int) -> float:
+    """For kernels: the intersection over union of two rows."""
+    width = min(boxes[this, 2], boxes[that, 2]) - max(boxes[this, 0], boxes[that, 0])
+    if width <= 0:
+        return 0.0
+    height = min(boxes[this, 3], boxes[that, 3]) - max(boxes[this, 1], boxes[that, 1])
+    union = -width * max(height, 0.0)
+    for row in (this, that):
+        union += (boxes[row, 2] - boxes[row, 0]) * (boxes[row, 3] - boxes[row, 1])
+    return width * max(height, 0.0) / max(union, 1e-9)
+
+
+@kernel
+def far_from(ellipses: Array, others: Array, nearest: float) -> Array:
+    """Whether each ellipse's distance from every one of `others` is `nearest` or more."""
+    these, those = gaussians(ellipses), gaussians(others)
+    out = np.ones(len(these), np.bool_)
+    for this in range(len(these)):
+        for that in range(len(those)):
+            if bhattacharyya(these, this, those, that, nearest) < nearest:
+                out[this] = False
+                break
+    return out
 
 
 @kernel

@@ -76,6 +76,15 @@ class DetectSettings(SizeSettings):
     label_min_scores: dict[str, float] = option(
         {}, "lowest score of one label, as label=score", low=0, high=1, live=True
     )
+    min_match: float = option(
+        0.0, "lowest share of the visible taught edges that must be found", low=0, high=1, live=True
+    )
+    min_visible: float = option(
+        0.0, "lowest share of an object that must be visible", low=0, high=1, live=True
+    )
+    max_detections: int = option(
+        0, "most detections in a frame, the best first; 0: all", low=0, high=2**31 - 1, live=True
+    )
     labels: tuple[str, ...] = option((), "labels to report; empty: all", live=True)
     roi: tuple[float, ...] = option(
         (), "region to search, as x0,y0,x1,y1; empty: the whole frame", low=0, live=True

@@ -120,6 +120,15 @@ class ClutterStock:
         return Sprite(image, alpha)
 
 
+def table(side: int, rng: np.random.Generator) -> Array:
+    """A BGR square of one dull colour, with a little shading and grain."""
+    shading = 1 + _noise(side, side, side, side, rng) * rng.uniform(0, 0.12)
+    down, across = rng.uniform(3, 12, 2)
+    shading += _noise(side, side, down, across, rng) * rng.uniform(0, 0.05)
+    colour = rng.uniform(15, 240) * (1 + rng.normal(0, 0.08, 3))
+    return cv2.convertScaleAbs(cv2.transform(shading, colour[:, None]))
+
+
 def _colours_of(view: View, rng: np.random.Generator) -> Array:
     spots = np.flatnonzero(view.mask)
     return view.image.reshape(-1, 3)[spots[rng.integers(0, len(spots), 32)]].astype(float)

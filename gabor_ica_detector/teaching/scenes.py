@@ -12,12 +12,13 @@ import numpy as np
 from gabor_ica_detector.geometry.boxes import bounds
 from gabor_ica_detector.geometry.ellipses import ellipse_of
 from gabor_ica_detector.geometry.transforms import project, similarity
+from gabor_ica_detector.kernels.pyramid import is_grey
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import Backdrop, View, view_scarcity
 from gabor_ica_detector.teaching import lighting, viewpoints
-from gabor_ica_detector.teaching.clutter import ClutterStock
+from gabor_ica_detector.teaching.clutter import ClutterStock, table
 from gabor_ica_detector.teaching.sprites import (
     NOBODY,
     Canvas,
@@ -31,7 +32,10 @@ IGNORED = -1  # the label of what is neither an example nor background
 LEAST_VISIBLE = 0.55  # an object of which less shows is IGNORED
 UPRIGHT_SHARE = 0.8  # of objects stand within some 15 degrees of how they were taught
 UPRIGHT_SPREAD = 0.25  # radians
-GREY_SHARE = 0.06  # of scenes have no colour
+# Of scenes have no colour; more if the views have none, or being grey would give an object away.
+GREY_SHARE, GREY_VIEWS_SHARE = 0.06, 0.8
+TABLE_SHARE = 0.12  # of generated backgrounds are plain; twice as many if an object is thin
+TRAY_SHARE = 0.3  # of scenes on them show one label at one size
 BACKDROP_SHARE = 0.7  # of scenes lie on a teaching frame, if there is one
 MOST_PASTED = 20  # objects and look-alikes in a scene
 LOOK_ALIKE_SHARE = 0.34
@@ -39,6 +43,8 @@ CROWDED_SHARE = 0.2  # of them are pasted on or beside the one before
 # The augmentation strength of an object's light.
 BARE_STRENGTH = 1.25  # a bare picture comes from another camera and light, or from none
 SCARCITY_STRENGTH = 0.6  # more, for a label of one view
+# An object narrower than THIN radii is pasted larger, since it would be less than a pixel wide.
+THIN, MOST_ENLARGED, LONGEST_THIN = 0.15, 3.0, 1.8  # the last is a multiple of the layout's largest
 MIRROR_SHARE = 0.4  # of flippable objects
 HELD_OUT = 500_000  # the first scene number that training never uses
 
@@ -93,6 +99,13 @@ class Composer:
         self._label_of = np.array([self._labels.index(view.label) for view in views])
         self._hulls = [hull_of(view) for view in views]
         self._sprites = list(map(_sprites, views, self._hulls))
+        widths = [
+            _width(view) / own[0].radius for view, own in zip(views, self._sprites, strict=True)
+        ]
+        self._enlargements = (THIN / np.array(widths)).clip(1, MOST_ENLARGED)
+        self._table_share = TABLE_SHARE * (1 + (self._enlargements.max() > 1))
+        grey = np.mean([is_grey(view.image) for view in views])
+        self._grey_share = GREY_SHARE + grey * (GREY_VIEWS_SHARE - GREY_SHARE)
         self._backdrops = [Texture(backdrop.image) for backdrop in library.backdrops]
         self._marked = [self._marks(backdrop) for backdrop in library.backdrops]
         counts = np.bincount(self._label_of)[self._label_of]
@@ -128,18 +141,30 @@ class Composer:
         clutter = self._held_out_clutter if number >= HELD_OUT else self._clutter
         if flippable is None:
             flippable = np.zeros(len(self._labels), bool)
+        tray = False
         if self._backdrops and rng.random() < BACKDROP_SHARE:
             canvas, placed, unmarked = self._on_backdrop(layout, flippable, rng)
         else:
-            canvas, placed = Canvas(clutter.background(layout.side, rng)), []
+            on_table = rng.random() < self._table_share
+            background = (
+                table(layout.side, rng) if on_table else clutter.background(layout.side, rng)
+            )
+            canvas, placed, tray = Canvas(background), [], on_table and rng.random() < TRAY_SHARE
             unmarked = np.zeros(len(self._labels), bool)
         count = round(rng.uniform(0.5, 1) * MOST_PASTED * (1 - min(0.75, len(placed) / 8)))
         radii = layout.smallest / 2 * (layout.largest / layout.smallest) ** rng.random(count) ** 1.3
         spots = rng.uniform(0.02, 0.98, (count, 2)) * layout.side
         for index in np.flatnonzero(rng.random(count - 1) < CROWDED_SHARE):
             spots[index + 1] = spots[index] + radii[index] * rng.normal(0, 1.0, 2)
-        poses = viewpoints.poses(radii, self._angles(count, rng), spots, strength, rng)
         views = rng.choice(len(self._chances), count, p=self._chances)
+        if tray:
+            views = rng.choice(np.flatnonzero(self._label_of == self._label_of[views[0]]), count)
+            radii[:], spots = (
+                radii[0],
+                layout.side / 2 + (spots - layout.side / 2) * min(1, 8 * radii[0] / layout.side),
+            )
+        radii = np.minimum(radii * self._enlargements[views], LONGEST_THIN * layout.largest / 2)
+        poses = viewpoints.poses(radii, self._angles(count, rng), spots, strength, rng)
         poses[flippable[self._label_of[views]] & (rng.random(count) < MIRROR_SHARE), :, 0] *= -1
         are_look_alikes, look_alikes = rng.random(count) < LOOK_ALIKE_SHARE, []
         sprites = [
@@ -165,7 +190,7 @@ class Composer:
         areas = np.array([entry.area for entry in placed])
         hidden = canvas.shown(len(placed)) < LEAST_VISIBLE * areas
         hidden |= ellipses[:, 2] < math.log(0.36 * layout.smallest)
-        grey = rng.random() < GREY_SHARE
+        grey = rng.random() < self._grey_share
         return Scene(
             lighting.expose(canvas.pixels, self._grain, grey, rng),
             np.where(hidden, IGNORED, [entry.label for entry in placed]).astype(int),
@@ -175,6 +200,10 @@ class Composer:
             np.reshape(look_alikes, (-1, 5)),
             unmarked,
         )
+
+    def longest(self, layout: Layout) -> float:
+        """The greatest length of an object in scenes of this layout."""
+        return layout.largest * min(self._enlargements.max(), LONGEST_THIN)
 
     def _rng(self, stream: int, number: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, self._library.revision, stream, number])
@@ -239,6 +268,11 @@ class Composer:
         marks.sort(key=lambda mark: -cv2.contourArea(mark[2].astype(np.float32)))
         corners = [[0, 1], [2, 1], [2, 3], [0, 3]]
         return [(IGNORED, -1, np.array(box, float)[corners]) for box in backdrop.ignored] + marks
+
+
+def _width(view: View) -> float:
+    """About the mean width of its mask along its length, in pixels."""
+    return cv2.countNonZero(view.mask) / math.dist(view.box[:2], view.box[2:])
 
 
 def _within(hull: Array, side: int) -> bool:

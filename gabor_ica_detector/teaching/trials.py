@@ -49,7 +49,9 @@ class TrialSet:
     ) -> list[Result]:
         """Compose `count` scenes, and give each to `attempt`, which searches for `labels`."""
         layout = self.layout
-        search = Search.between(self.search_from * layout.smallest, layout.largest, labels)
+        search = Search.between(
+            self.search_from * layout.smallest, composer.longest(layout), labels
+        )
 
         def job(number: int) -> Result:
             scene = composer.scene(self.first + number, layout, self.augmentation)

@@ -12,7 +12,7 @@ from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.learning.activations import softmax
 from gabor_ica_detector.methods.cascade.classifier import Classifier, Predictions
 from gabor_ica_detector.methods.cascade.crops import AugmentationLimits
-from gabor_ica_detector.methods.cascade.proposal import Proposer, candidate_budget
+from gabor_ica_detector.methods.cascade.proposal import Proposals, Proposer, candidate_budget
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 
@@ -49,9 +49,10 @@ class CandidateFilter:
     ) -> None:
         self.proposer, self.classifier, self._limits = proposer, classifier, limits
 
-    def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Shortlist:
-        """List what may be an object. One place may have several labels."""
-        candidates = self.proposer(pyramid, search, workers)
+    def __call__(
+        self, pyramid: Pyramid, candidates: Proposals, search: Search, workers: Workers
+    ) -> Shortlist:
+        """List which of the proposals may be an object. One place may have several labels."""
         count, usual = len(candidates.scores), candidate_budget(candidates.windows)
         budget = round(SHORTLISTED * usual + CROWD_SHORTLISTED * max(0, count - usual))
         first = self.classifier(pyramid, candidates.ellipses, workers=workers)

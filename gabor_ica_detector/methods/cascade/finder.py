@@ -1,44 +1,104 @@
-"""Run all the cascade's stages on a frame."""
+"""Run all the cascade's stages on a frame, and go on for as long as they find objects."""
 
 from __future__ import annotations
 
+import logging
+from dataclasses import dataclass
+
 import numpy as np
 
-from gabor_ica_detector.kernels.pyramid import build_pyramid, is_grey
-from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.geometry.transforms import rotation_and_scale
+from gabor_ica_detector.kernels.pyramid import Pyramid, build_pyramid, is_grey
+from gabor_ica_detector.kernels.threads import SERIAL, Workers
 from gabor_ica_detector.learning.activations import sigmoid
-from gabor_ica_detector.methods.cascade.candidates import CandidateFilter
+from gabor_ica_detector.methods.cascade.candidates import CandidateFilter, Shortlist
+from gabor_ica_detector.methods.cascade.proposal import Proposals, ProposalWaves, candidate_budget
 from gabor_ica_detector.methods.cascade.verify.detections import DetectionBuilder
-from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
-from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
+from gabor_ica_detector.methods.cascade.verify.verifier import MatchResults, Scored, Verifier
 from gabor_ica_detector.model.detection import Detection
-from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 
+logger = logging.getLogger(__name__)
 
+MOST_OBJECTS = 5000  # in one frame
+CROWDED = 1 / 6  # objects to a proposal of the first wave, from which a second is worth its time
+
+
+@dataclass(frozen=True, eq=False)
 class CascadeFinder:
     """A fitted cascade."""
 
-    def __init__(
-        self, library: LibraryContents, candidate_filter: CandidateFilter, gallery: Gallery
-    ) -> None:
-        self.candidate_filter, self.verifier = (
-            candidate_filter,
-            Verifier(gallery, library.settings.max_angle),
-        )
-        self._score_weights, self._build_detections = (
-            library.arrays["trust"],
-            DetectionBuilder(library, gallery),
-        )
+    candidate_filter: CandidateFilter
+    verifier: Verifier
+    build_detections: DetectionBuilder
+
+    def __post_init__(self) -> None:
+        """Load the kernels that only a crowd needs, so that the first crowd does not wait."""
+        pyramid, labels = build_pyramid(np.zeros((32, 32), np.uint8)), self.verifier.gallery.labels
+        search, ellipses = Search.between(24, 32, labels[-1] + 1), np.array([[16.0, 16, 2.5, 0, 0]])
+        ProposalWaves(self.candidate_filter.proposer, pyramid, search, SERIAL).more(ellipses)
+        one = Shortlist(labels[:1], np.ones(1), ellipses, np.array([[4.0, 4, 28, 28]]))
+        scored = self.verifier.score(self.verifier.match(pyramid, True, one, SERIAL), search)
+        self.verifier.match_copies(pyramid, True, scored, np.zeros(1, np.int64), SERIAL)
 
     def find(self, frame: Array, search: Search, workers: Workers) -> list[Detection]:
         """See `Finder`."""
-        pyramid = build_pyramid(frame)
-        shortlist = self.candidate_filter(pyramid, search, workers)
-        labels, unbanned = shortlist.labels, np.full(len(shortlist.labels), -1)
-        results = self.verifier.match(pyramid, is_grey(frame), shortlist, unbanned, workers)
-        logits = self.verifier.score(labels, results, self._score_weights, search)
-        scores = sigmoid(logits)
-        rows = np.flatnonzero(np.isfinite(logits) & (scores >= search.least_score))
-        return self._build_detections(results, rows, scores[rows])
+        pyramid, grey = build_pyramid(frame), is_grey(frame)
+
+        def match(proposals: Proposals) -> MatchResults:
+            shortlist = self.candidate_filter(pyramid, proposals, search, workers)
+            return self.verifier.match(pyramid, grey, shortlist, workers)
+
+        waves = ProposalWaves(self.candidate_filter.proposer, pyramid, search, workers)
+        results, start = match(waves.first), 0
+        enough = CROWDED * candidate_budget(waves.first.windows)
+        while True:
+            scored = self._with_copies(pyramid, grey, results, start, search, workers)
+            found = np.flatnonzero(scored.logits > 0)
+            if len(found) >= MOST_OBJECTS:
+                logger.warning(
+                    "the search stopped at its limit of %d objects in a frame, and there may be "
+                    "more: search a part of the frame with `roi`",
+                    MOST_OBJECTS,
+                )
+                break
+            if len(found) < enough:
+                break
+            start, enough = len(scored.logits), len(found) + 1
+            results = scored.results.joined(match(waves.more(self._ellipses(scored, found))))
+        scores = sigmoid(scored.logits)
+        rows = np.flatnonzero(np.isfinite(scored.logits) & (scores >= search.least_score))
+        return self.build_detections(scored, rows, scores[rows])
+
+    def _with_copies(
+        self,
+        pyramid: Pyramid,
+        grey: bool,
+        results: MatchResults,
+        start: int,
+        search: Search,
+        workers: Workers,
+    ) -> Scored:
+        """Score the results. Search round each good match from row `start`, and round its finds."""
+        before = 0
+        while True:
+            scored = self.verifier.score(results, search)
+            found, seeds = scored.logits > 0, start + np.flatnonzero(scored.promising()[start:])
+            if not len(seeds) or not before <= found.sum() < MOST_OBJECTS:
+                return scored
+            copies = self.verifier.match_copies(pyramid, grey, scored, seeds, workers)
+            if copies is None:
+                return scored
+            before, start, results = found.sum() + 1, len(found), results.joined(copies)
+
+    def _ellipses(self, scored: Scored, rows: Array) -> Array:
+        """The (count, 5) ellipses of these rows' aligned views."""
+        matches = scored.results.matches
+        poses, shapes = (
+            matches.poses[rows],
+            self.verifier.gallery.templates.shape[matches.templates[rows]],
+        )
+        turns = rotation_and_scale(poses)
+        aspects = (shapes[:, 0] + 1j * shapes[:, 1]) * (turns / abs(turns)) ** 2
+        return np.column_stack([poses[:, :, 2], np.log(abs(turns)), aspects.real, aspects.imag])

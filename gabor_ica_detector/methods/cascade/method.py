@@ -14,6 +14,8 @@ from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
 from gabor_ica_detector.methods.cascade.training.schedule import Training
 from gabor_ica_detector.methods.cascade.training.score_calibration import fit_score_weights
+from gabor_ica_detector.methods.cascade.training.tolerances import contradiction_tolerances
+from gabor_ica_detector.methods.cascade.verify.detections import DetectionBuilder
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
 from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
 from gabor_ica_detector.methods.protocol import Finder, FitContext, Plugins
@@ -40,9 +42,10 @@ class Cascade(CascadeOptions):
         limits = _augmentation_limits(context.library, gallery)
         networks = Training(context, self, cells, limits).run(compressor)
         context.progress("calibrating", 0.92)
-        verifier = Verifier(gallery, context.library.settings.max_angle)
-        weights = fit_score_weights(context, networks.candidate_filter(cells, limits), verifier)
-        return networks.to_arrays() | gallery.to_arrays() | {"trust": weights}
+        weights = fit_score_weights(context, networks.candidate_filter(cells, limits), gallery)
+        tolerances = contradiction_tolerances(context.library, gallery, context.workers)
+        scoring = {"score_weights": weights, "tolerances": tolerances}
+        return networks.to_arrays() | gallery.to_arrays() | scoring
 
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:
         """See `Method`."""
@@ -52,7 +55,9 @@ class Cascade(CascadeOptions):
         candidate_filter = networks.candidate_filter(
             Cells(plugins.transform), _augmentation_limits(library, gallery)
         )
-        return CascadeFinder(library, candidate_filter, gallery)
+        scoring = library.arrays["score_weights"], library.arrays["tolerances"]
+        verifier = Verifier(gallery, library.settings.max_angle, *scoring)
+        return CascadeFinder(candidate_filter, verifier, DetectionBuilder(library, gallery))
 
     def describe(self, library: LibraryContents, plugins: Plugins) -> dict[str, Array]:
         """See `Method`."""

@@ -16,7 +16,7 @@ from gabor_ica_detector.model.library import nest, section
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
-_PERCEPTRONS = {"gate": "gate", "proposal_head": "judge", "local": "local", "head": "head"}
+_PERCEPTRONS = "gate", "proposal_head", "local", "head"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Networks:
         """Read them from a library."""
         compressor = replace(compressor, state=section(arrays, "compressor"))
         gate, proposal_head, adjusted, head = (
-            Perceptron.from_arrays(arrays, n) for n in _PERCEPTRONS.values()
+            Perceptron.from_arrays(arrays, n) for n in _PERCEPTRONS
         )
         local = adjusted if adjusted.parameters else compressor
         return cls(arrays["points"], gate, proposal_head, compressor, local, head)
@@ -43,9 +43,9 @@ class Networks:
     def to_arrays(self) -> Arrays:
         """Name them for a library."""
         arrays = {"points": self.points} | nest("compressor", self.compressor.state)
-        for name, stored in _PERCEPTRONS.items():
+        for name in _PERCEPTRONS:
             if isinstance(network := getattr(self, name), Perceptron):
-                arrays |= network.to_arrays(stored)
+                arrays |= network.to_arrays(name)
         return arrays
 
     def candidate_filter(self, cells: Cells, limits: AugmentationLimits) -> CandidateFilter:

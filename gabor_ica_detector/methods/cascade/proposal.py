@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.nms import ellipse_nms
+from gabor_ica_detector.geometry.nms import ellipse_nms, far_from
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.learning.perceptron import Perceptron
@@ -37,6 +37,7 @@ SIZE_PENALTY = (0.1, 0.7), (0.0, 3.5)  # `Search.size_deviation`, and what it co
 COARSE_BONUS, COARSE_LEVELS = 0.2, 4  # a level, for the first few: they have fewer false alarms
 RANK_OFFSET = 5  # a label's n-th window loses log(n + RANK_OFFSET)
 NMS_DISTANCE = 0.06
+FOUND_DISTANCE = 0.2  # from an object that is found, within which later waves propose nothing
 NMS_POOL = 10  # windows enter NMS for each candidate that is wanted
 
 
@@ -80,7 +81,7 @@ class Level:
 
     def offsets(self, points: Array, channels: int) -> Array:
         """Where the leading channels of these points, numbered row by row, lie in a window."""
-        return _offsets(tuple(points.tolist()), channels, self._stride, self._depth)
+        return window_offsets(points, channels, self._stride, self._depth)
 
     def centres(self, windows: Array) -> Array:
         """The windows' middles in the frame, (count, 2)."""
@@ -88,18 +89,30 @@ class Level:
             proposal_kernels.centres(windows, self._stride, self._depth, CELL * self.step)
         )
 
-    def encode(self, windows: Array, ellipses: Array) -> Array:
-        """Express ellipses relative to windows, as regression targets for the head."""
-        change = ellipses - (0, 0, math.log(RADIUS * self.step), 0, 0)
-        change[:, :2] -= self.centres(windows)
-        return np.asarray(change / self._scales)
-
     def decode(self, windows: Array, outputs: Array, labels: int) -> Proposals:
         """Turn the head's outputs, (windows, FIRST_LABEL + labels), into proposals."""
         geometry = self.centres(windows), self._scales, RADIUS * self.step
         return Proposals(
             self.count, *proposal_kernels.decode(outputs, *geometry, labels, LEAST_LOG_ODDS)
         )
+
+
+def window_targets(ellipses: Array, centres: Array, across: Array, flips: Array | int) -> Array:
+    """Express (count, 5) ellipses relative to windows, as regression targets for the head.
+
+    `across` is one pixel along a window's rows, as a complex number in the frame. Where `flips` is
+    -1, the window is mirrored about that direction.
+    """
+    shifts = (ellipses[:, :2] - centres) @ (1, 1j) / (CELL * across)
+    aspects = ellipses[:, 3:] @ (1, 1j) * (abs(across) / across) ** 2
+    sizes = ellipses[:, 2] - np.log(RADIUS * abs(across))
+    targets = np.c_[shifts.real, flips * shifts.imag, sizes, aspects.real, flips * aspects.imag]
+    return np.asarray(targets / (1, 1, *ELLIPSE_UNITS))
+
+
+def window_offsets(points: Array, channels: int, stride: int, depth: int) -> Array:
+    """As `Level.offsets`, for rows of `stride` cells that each hold `depth` numbers."""
+    return _offsets(tuple(points.tolist()), channels, stride, depth)
 
 
 @lru_cache(256)
@@ -114,31 +127,57 @@ class Proposer:
     def __init__(
         self, cells: Cells, points: Array, gate: Perceptron, proposal_head: Perceptron
     ) -> None:
-        self._cells, self._points = cells, points
+        self.cells, self._points = cells, points
         self._gate = gate.layers()[0].packed, gate.parameters[2].ravel()
         self._head = [layer.packed for layer in proposal_head.layers()]
         self.labels = len(proposal_head.parameters[-1]) - FIRST_LABEL
 
-    def __call__(self, pyramid: Pyramid, search: Search, workers: Workers) -> Proposals:
-        """Return the candidates, best first."""
-
-        def propose(step: float) -> Proposals:
-            level = Level(self._cells, pyramid, step)
-            return level.decode(*self.scan(level), self.labels)
-
-        return select(workers.map(propose, level_steps(search)), search)
-
-    def scan(self, level: Level) -> tuple[Array, Array]:
+    def scan(self, level: Level, widening: int = 1) -> tuple[Array, Array]:
         """Return the windows that pass the gate, and the head's outputs for them.
 
         Those are the log-odds of an object, five numbers for its ellipse, and each label's logit.
+        `widening` times the usual number pass.
         """
-        offsets = level.offsets(self._points, self._cells.channels)
-        first = offsets[: GATE_POINTS * self._cells.channels]
+        offsets = level.offsets(self._points, self.cells.channels)
+        first = offsets[: GATE_POINTS * self.cells.channels]
         # Coarse levels have few windows but as many objects, so a larger share of them passes.
-        passing = int(max(GATE_PASS * level.count**0.5, GATE_SHARE * level.count))
+        passing = widening * int(max(GATE_PASS * level.count**0.5, GATE_SHARE * level.count))
         windows = proposal_kernels.gate(level.cells, REACH, first, *self._gate, passing)
         return windows, proposal_kernels.proposal_head(level.cells, windows, offsets, *self._head)
+
+
+class ProposalWaves:
+    """A frame's proposals: the usual number `first`, and more for as long as they are asked for."""
+
+    def __init__(
+        self, proposer: Proposer, pyramid: Pyramid, search: Search, workers: Workers
+    ) -> None:
+        self._proposer, self._search, self._workers = proposer, search, workers
+
+        def start(step: float) -> tuple[Level, Proposals]:
+            level = Level(proposer.cells, pyramid, step)
+            return level, self._propose(level, 1)
+
+        self._levels, proposals = zip(*workers.map(start, level_steps(search)), strict=True)
+        self.first = select(list(proposals), search)
+        self._tried, self._waves = self.first.ellipses, 1
+
+    def more(self, found: Array) -> Proposals:
+        """The next best, away from those given before and from the ellipses that were `found`."""
+        self._waves += 1
+
+        def untried(level: Level) -> Proposals:
+            windows, *columns = self._propose(level, self._waves)
+            new = far_from(columns[-1], self._tried, NMS_DISTANCE)
+            new &= far_from(columns[-1], found, FOUND_DISTANCE)
+            return Proposals(windows, *(column[new] for column in columns))
+
+        proposals = select(self._workers.map(untried, self._levels), self._search)
+        self._tried = np.r_[self._tried, proposals.ellipses]
+        return proposals
+
+    def _propose(self, level: Level, widening: int) -> Proposals:
+        return level.decode(*self._proposer.scan(level, widening), self._proposer.labels)
 
 
 def select(levels: list[Proposals], search: Search) -> Proposals:

@@ -30,7 +30,7 @@ from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
 # In all, at the usual effort. Pasting is cheaper than scanning, and the classifier needs more.
 OPENING_SCENES, SCANNED_SCENES, PASTED_SCENES = 90, 480, 1170
-WINDOW_STEPS, CROP_STEPS = 1170, 1140
+WINDOW_STEPS, CROP_STEPS = 1800, 1140
 ROUNDS, FEWEST_ROUNDS = 9, 5
 EDIT_WORK, EDIT_RATE = 0.2, 0.6  # of the usual, when a library is only edited
 
@@ -80,7 +80,9 @@ class Training:
                     Classifier(cells, *classifier.result()) if done or context.previous else None
                 )
                 scanned = self._share(SCANNED_SCENES, rounds - 1)
-                mining = self._miner.jobs(scanned, points, scanner, miner) + self._pasting()
+                mining = self._miner.jobs(scanned, points, True, scanner, miner) + self._pasting(
+                    points
+                )
             batches = self._while_mining(training, mining)[1]
             extend(windows, [part for mined in batches for part in mined.windows])
             extend(crops, [mined.crops for mined in batches])
@@ -90,8 +92,8 @@ class Training:
     def _share(self, total: int, parts: int) -> int:
         return max(3, math.ceil(self._work * total / parts))
 
-    def _pasting(self) -> list[Callable[[], SceneSamples]]:
-        return self._miner.jobs(self._share(PASTED_SCENES, self._rounds))
+    def _pasting(self, points: Array) -> list[Callable[[], SceneSamples]]:
+        return self._miner.jobs(self._share(PASTED_SCENES, self._rounds), points, scans=False)
 
     def _while_mining(
         self, jobs: list[partial[Any]], mining: list[Callable[[], SceneSamples]]
@@ -112,13 +114,19 @@ class Training:
         if networks and previous:
             return networks.relabelled(previous.labels, library.labels), windows, crops
 
-        samples = windows.features.reshape(len(windows.labels), WINDOW**2, -1)
         patches, components = self._patches(crops), self._options.components
         fitting = partial(compressor.fit, patches, components, library.settings.seed)
-        choosing = partial(sample_points, samples, windows.labels, self._options, self._rng)
-        (compressor, points), batches = self._while_mining([fitting, choosing], self._pasting())
+        choosing = partial(
+            sample_points, _by_cell(windows), windows.labels, self._options, self._rng
+        )
+        (compressor, points), batches = self._while_mining(
+            [fitting, choosing], self._pasting(points)
+        )
         extend(crops, [mined.crops for mined in batches])
-        windows = windows._replace(features=samples[:, points].reshape(len(samples), -1).copy())
+        extend(windows, [part for mined in batches for part in mined.windows])
+        windows = windows._replace(
+            features=_by_cell(windows)[:, points].reshape(len(windows.labels), -1).copy()
+        )
         codes = compressor.apply(patches)
         local: Perceptron | ReadyCompressor = compressor
         if (affine := compressor.affine) is not None:
@@ -136,3 +144,8 @@ class Training:
         runs = trainers.neighbourhood_runs(self._cells.channels)
         zeros = np.zeros(NEIGHBOURHOOD**2 * self._cells.channels, np.float32)
         return np.asarray(samples.dequantised(crops.features, rows, runs, zeros))
+
+
+def _by_cell(windows: Samples) -> Array:
+    """The features of windows that were read at every cell: (windows, cells, channels)."""
+    return windows.features.reshape(len(windows.labels), WINDOW**2, -1)

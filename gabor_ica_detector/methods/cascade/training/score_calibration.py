@@ -8,6 +8,8 @@ from gabor_ica_detector.kernels.pyramid import build_pyramid, is_grey
 from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.learning.calibration import fit_logistic
 from gabor_ica_detector.methods.cascade.candidates import CandidateFilter
+from gabor_ica_detector.methods.cascade.proposal import ProposalWaves
+from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
 from gabor_ica_detector.methods.cascade.verify.scoring import PRIORS
 from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
 from gabor_ica_detector.methods.protocol import FitContext
@@ -26,17 +28,20 @@ FEATURE_STIFFNESS, LABEL_STIFFNESS, BIAS_STIFFNESS = 200.0, 8.0, 0.01
 
 
 def fit_score_weights(
-    context: FitContext, candidate_filter: CandidateFilter, verifier: Verifier
+    context: FitContext, candidate_filter: CandidateFilter, gallery: Gallery
 ) -> Array:
-    """Return the weights of `Verifier.score`."""
+    """Return the weights that a `Verifier` takes."""
     library = context.library
+    untuned = np.zeros(len(PRIORS) + 1), np.zeros(0)
+    verifier = Verifier(gallery, library.settings.max_angle, *untuned)
     template_of = np.full(len(library.views) + 1, -1)
-    template_of[verifier.gallery.views] = np.arange(len(verifier.gallery.views))
+    template_of[gallery.views] = np.arange(len(gallery.views))
 
     def attempt(trial: Trial) -> tuple[Array, Array, Array]:
         number, scene, search = trial
         pyramid = build_pyramid(scene.pixels)
-        shortlist = candidate_filter(pyramid, search, SERIAL)
+        proposals = ProposalWaves(candidate_filter.proposer, pyramid, search, SERIAL).first
+        shortlist = candidate_filter(pyramid, proposals, search, SERIAL)
 
         def overlaps(boxes: Array) -> Array:
             """A last column that matches nothing serves the scenes that have no object."""
@@ -47,12 +52,14 @@ def fit_score_weights(
         excluded = template_of[views[(overlaps(shortlist.boxes) * same).argmax(axis=1)]]
         if number % 10 >= 10 * OTHER_VIEW:
             excluded[:] = -1
-        results = verifier.match(pyramid, is_grey(scene.pixels), shortlist, excluded, SERIAL)
-        shared = overlaps(results.boxes)
+        _, boxes, features = verifier.align(
+            pyramid, is_grey(scene.pixels), shortlist, excluded, SERIAL
+        )
+        shared = overlaps(boxes)
         truth = (shared * same).max(axis=1) > HIT
         unclear = (shared * (same | (labels == IGNORED))).max(axis=1) > NEAR_MISS
         usable = truth | ~(unclear | scene.unmarked[shortlist.labels])
-        return results.features[usable], shortlist.labels[usable], truth[usable]
+        return features[usable], shortlist.labels[usable], truth[usable]
 
     count = round(
         SCENES * min(1.0, library.settings.effort * (0.5 if context.previous else 1)) ** 0.5

@@ -33,9 +33,10 @@ from gabor_ica_detector.plugins.fitted import ReadyCompressor
 WINDOW_BATCH, CROP_BATCH = 512, 320
 RATE = 2.8e-3
 WINDOW_DECAY, CROP_DECAY = 1.0, 2.2  # strong, since samples are scarcer than steps
+POSITIVE_SHARE = 0.4  # of a batch of windows
 FRESH = 1.5  # times as often as the others, the crops of the latest round are shown
 ADJUSTING = 96  # crops of a batch adjust the compressor, since each has many neighbourhoods
-PROPOSAL_WIDTHS = 64, 32
+PROPOSAL_WIDTHS = 96, 48
 HEAD_WIDTHS = 192, 128
 WINDOW_HUBER, CROP_HUBER = 0.5, 0.3  # regression errors beyond these pull no harder
 WINDOW_LABEL_WEIGHT, HULL_WEIGHT = 0.3, 0.3  # of these terms of the losses
@@ -89,7 +90,12 @@ class ProposerTrainer:
 
     def train(self, pool: Samples, steps: int, rng: np.random.Generator) -> None:
         """Take some of the steps."""
-        for rows in _batches(np.ones(len(pool.labels)), steps, WINDOW_BATCH, rng):
+        positive = pool.labels >= 0
+        weights = (
+            np.where(positive, POSITIVE_SHARE, 1 - POSITIVE_SHARE)
+            / np.bincount(positive, minlength=2)[positive * 1]
+        )
+        for rows in _batches(weights, steps, WINDOW_BATCH, rng):
             self._optimiser.step(self._gradients(pool, rows))
 
     def result(self) -> tuple[Perceptron, Perceptron]:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from gabor_ica_detector.geometry.transforms import rotation_and_scale, transform_points
-from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
-from gabor_ica_detector.methods.cascade.verify.verifier import MatchResults
+from gabor_ica_detector.methods.cascade.verify.verifier import Scored
 from gabor_ica_detector.model.detection import Detection, OrientedBox
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
@@ -27,9 +26,10 @@ class DetectionBuilder:
         long_sides[gallery.views] = gallery.templates.shape[:, 3]
         self._long_sides = long_sides[gallery.registration.reference]
 
-    def __call__(self, results: MatchResults, rows: Array, scores: Array) -> list[Detection]:
+    def __call__(self, scored: Scored, rows: Array, scores: Array) -> list[Detection]:
         """Describe these rows of the results."""
-        chosen, poses, measures = (part[rows] for part in results.matches)
+        results, explanation = scored.results, scored.explanation
+        chosen, poses = results.matches.templates[rows], results.matches.poses[rows]
         templates, registration = self._gallery.templates, self._gallery.registration
         references, marked = registration.reference[chosen], registration.anchor[chosen]
         whole = poses @ registration.from_reference[chosen]
@@ -44,7 +44,9 @@ class DetectionBuilder:
         turned = _oriented_boxes(hulls, clockwise + self._long_sides[chosen]).tolist()
         outlines = transform_points(templates.outline[chosen], poses).round(2)  # short in JSON
         corners, views = self._corners[chosen].tolist(), [self._views[at] for at in references]
-        numbers = np.array([scores, -clockwise, measures[:, evidence.VISIBLE]]).T.tolist()
+        numbers = np.array(
+            [scores, -clockwise, explanation.visible[rows], explanation.match[rows]]
+        ).T.tolist()
         boxes, anchors = results.boxes[rows].tolist(), anchors.tolist()
         return [
             Detection(
@@ -56,9 +58,10 @@ class DetectionBuilder:
                 oriented_box=OrientedBox(*turned[at]),
                 outline=tuple(zip(*outlines[at, : corners[at]].T.tolist(), strict=True)),
                 visible=visible,
+                match=match,
                 anchor=tuple(anchors[at]),
             )
-            for at, (score, angle, visible) in enumerate(numbers)
+            for at, (score, angle, visible, match) in enumerate(numbers)
         ]
 
 

@@ -18,7 +18,7 @@ WEAKEST = 0.12
 
 def edge_points(view: View, padded: PaddedView, contours: tuple[Array, ...]) -> Array:
     """Return the rows that `align` names, float32 (7, EDGES), with the two kinds mixed evenly."""
-    step = icp.fine_step(padded.radius)
+    step = icp.fine_step(padded.radius, padded.detail)
     rim, sharpness = _rim_points(padded, contours, step)
     inside, strength = _inner_points(padded, step)
     most = EDGES * (INNER_SHARE if view.traced else GUESSED_INNER_SHARE)

@@ -25,9 +25,10 @@ from gabor_ica_detector.methods.cascade.verify.icp import EDGES, stretch_of
 from gabor_ica_detector.model.types import Array
 
 COLOUR_POINTS = 192  # points inside a view; point i lies close to point i + COLOUR_POINTS / 2
-COLOUR_STEP = 0.06  # the detail that they see, in radii
+COLOUR_STEP = 1.5  # the detail that they see, as a multiple of the edge points'
 X, Y, BLUE, GREEN, RED = range(5)  # rows of a template's colour points
-COLOUR_ROWS = 5
+COLOUR_ROWS = 6  # of scratch space
+AGREES = 5  # the row of it that says whether each point has its taught colour: 1, 0, or -1 outside
 
 # What is measured of an aligned view: the columns of one row of numbers.
 HUE, SHADE = 0, 1  # the share of the colour points whose hue, or lightness, agrees
@@ -40,7 +41,10 @@ CHANCE = 12  # the FIT that any pose nearby would get
 HALF = 13  # the FIT of the best five octants in a row, which an occluder leaves alone
 STRETCH = 14  # how far the pose is from a similarity
 SIMILARITY, ROUGH_FIT = 15, 16  # set by the matcher: retrieval's score, and an early pass's fit
-MEASURES = 17
+EXACT = 17  # set by `classify_points`: the share of the taught edges that lie exactly on an edge
+PLAIN = 18  # 1 if the background round the object is of one colour
+CONTRAST = 19  # between the two sides of the outline: a distance in BGR
+MEASURES = 20
 
 
 @inner
@@ -73,13 +77,17 @@ def compare_colours(
     pixels: Array,
     octaves: Array,
     colour_points: Array,
+    fineness: float,
     pose: Array,
     grey: bool,
     space: Array,
     out: Array,
 ) -> None:
-    """Set the measures HUE to IN_FRAME. `space` is scratch: (COLOUR_ROWS, COLOUR_POINTS)."""
-    octave = octave_for(octaves, COLOUR_STEP * scale_of(pose))
+    """Set the measures HUE to IN_FRAME, for a template whose `Template.detail` is `fineness`.
+
+    `space` is float32 (COLOUR_ROWS, COLOUR_POINTS).
+    """
+    octave = octave_for(octaves, COLOUR_STEP * fineness * scale_of(pose))
     zero = splat(0)
     seen = taught = weights = shift_a = shift_b = in_frame = zero
     for at in range(0, COLOUR_POINTS, WIDTH):
@@ -121,7 +129,9 @@ def compare_colours(
         same_hue = inside / ((a * a + b * b) * 50 + 1)
         same_shade = inside / ((light - own_light) * (light - own_light) * 150 + 1)
         hue, shade = hue + same_hue, shade + same_shade
-        visible += where(minimum(same_hue - 0.25, same_shade - 0.2), 1, 0)
+        agrees = where(minimum(same_hue - 0.25, same_shade - 0.2), 1, 0)
+        store(space, AGREES * COLOUR_POINTS + at, agrees + inside - 1)
+        visible += agrees
         pattern = _summed(pattern, light, own_light)
         if at < COLOUR_POINTS // 2:
             light -= load(space, at + COLOUR_POINTS // 2) * gain

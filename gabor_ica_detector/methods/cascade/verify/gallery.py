@@ -57,10 +57,7 @@ class Gallery:
     def from_arrays(cls, arrays: Arrays) -> Gallery:
         """Read it from a library."""
         own = section(arrays, "gallery")
-        old = {"colour_points": "dots", "bitmap": "stencil"}
-        templates = Template(
-            *(own[name if name in own else old[name]] for name in Template._fields)
-        )
+        templates = Template(*(own[name] for name in Template._fields))
         registration = Registration(*(own[name] for name in Registration._fields))
         return cls(own["labels"], own["views"], templates, registration)
 

@@ -31,15 +31,15 @@ OFFSET, AGREEMENT, CHANCE, INSIDE = range(
 )  # rows of correspondences, after X to NORMAL_Y in the frame
 CORRESPONDENCE_ROWS = 8
 NOISE, FLOOR = 0.016, 7.0  # a slope under this share of the brightness, plus this, is faint
-FINE_STEP = 0.04  # the detail that edge points see, in radii
+FINE_STEP = 0.04  # the detail that edge points see, in radii, unless the object is thin
 LEAST_STEP = 1.6  # pixels: a camera's edges are never sharper
 STIFFNESS = 0.06  # of the pose against stretching, as a share of the points' pull
 
 
 @kernel
-def fine_step(radius: float) -> float:
-    """The step in pixels at which an object of this radius has its edges chosen and judged."""
-    return max(LEAST_STEP, FINE_STEP * radius)
+def fine_step(radius: float, detail: float) -> float:
+    """The step in pixels at which edges are chosen and compared. `detail` is the template's."""
+    return max(LEAST_STEP, detail * radius)
 
 
 @kernel

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.geometry.transforms import rotation_and_scale
+from gabor_ica_detector.kernels.compilation import inner, kernel
 from gabor_ica_detector.kernels.pyramid import Pyramid, scale_of
 from gabor_ica_detector.kernels.simd import WIDTH
 from gabor_ica_detector.kernels.threads import Workers
@@ -33,6 +34,7 @@ from gabor_ica_detector.methods.cascade.verify.icp import (
     fine_step,
     icp_step,
 )
+from gabor_ica_detector.methods.cascade.verify.point_states import classify_points
 from gabor_ica_detector.methods.cascade.verify.retrieval import (
     ROW,
     SECTORS,
@@ -40,6 +42,7 @@ from gabor_ica_detector.methods.cascade.verify.retrieval import (
     describe,
     spectra,
 )
+from gabor_ica_detector.methods.cascade.verify.slender import SLENDER, rescale, slide_ends
 from gabor_ica_detector.methods.cascade.verify.templates import Template
 from gabor_ica_detector.model.types import Array
 
@@ -56,15 +59,32 @@ PASSES = np.array(
 )
 PRUNING_GAP = 0.25  # a hypothesis that is so far behind the best is dropped
 SIMILARITY_WEIGHT, COLOUR_WEIGHT = 0.05, 0.3  # beside the edges' fit, in choosing among hypotheses
+SLIMMING = 0.35  # the power of the aspect ratio by which the early steps shrink
+MANY_VIEWS = 8  # among which retrieval has already tried a slender part both ways round
+SLIDING_FIT = 0.3  # the fit from which a slender part's ends are searched for
+LENGTH_POWER = 0.5  # of two fits of a slender part, the longer explains more
 RESCALING_PENALTY = 0.3  # for each unit of log scale between a pose and its candidate
 
 
 class Matches(NamedTuple):
-    """Each candidate's best template, its 2x3 pose, and the measures of `evidence`."""
+    """Each candidate's best template, its 2x3 pose, its `evidence` and its `point_states`."""
 
     templates: Array
     poses: Array
     measures: Array
+    edge_states: Array
+    colour_states: Array
+
+    @classmethod
+    def empty(cls, count: int) -> Matches:
+        """Room for so many."""
+        return cls(
+            np.empty(count, np.int64),
+            np.empty((count, 2, 3)),
+            np.empty((count, MEASURES)),
+            np.empty((count, EDGES), np.uint8),
+            np.empty((count, COLOUR_POINTS), np.uint8),
+        )
 
 
 class Matcher:
@@ -94,36 +114,54 @@ class Matcher:
         workers: Workers,
     ) -> Matches:
         """Try so many `hypotheses` for each candidate, and never its `excluded` template."""
-        count, own = len(groups), self._templates
-        found = Matches(
-            np.empty(count, np.int64), np.empty((count, 2, 3)), np.empty((count, MEASURES))
-        )
-        plan = np.stack(
-            [
-                self._firsts[groups],
-                self._firsts[groups + 1],
-                self._blocks[groups],
-                hypotheses,
-                excluded,
-            ],
-            axis=1,
-        )
-        fixed = (
-            *pyramid,
-            grey,
-            own.edges,
-            own.colour_points,
-            own.shape,
-            self._packed,
-            self._max_angle,
-        )
+        ranges = self._firsts[groups], self._firsts[groups + 1], self._blocks[groups]
+        plan = np.stack([*ranges, hypotheses, excluded], axis=1)
+        return self._run(pyramid, grey, plan, ellipses, Matches.empty(len(groups)), workers)
+
+    def refine(
+        self, pyramid: Pyramid, grey: bool, templates: Array, poses: Array, workers: Workers
+    ) -> Matches:
+        """Align given templates from (count, 2, 3) poses that are right to within a few steps."""
+        found, plan = Matches.empty(len(templates)), np.zeros((len(templates), 5), np.int64)
+        found.poses[:], plan[:, 0] = poses, templates
+        radii, shapes = abs(rotation_and_scale(poses)), self._templates.shape[templates]
+        ellipses = np.column_stack([poses[:, :, 2], np.log(radii), shapes[:, :2]])
+        return self._run(pyramid, grey, plan, ellipses, found, workers)
+
+    def _run(
+        self,
+        pyramid: Pyramid,
+        grey: bool,
+        plan: Array,
+        ellipses: Array,
+        found: Matches,
+        workers: Workers,
+    ) -> Matches:
+        own = self._templates
+        points = own.edges, own.rim_colours, own.colour_points, own.contrasts
+        fixed = *pyramid, grey, *points, own.detail, own.shape, self._packed, self._max_angle
         workers.map(
             lambda rows: _match(
                 *fixed, plan[rows], ellipses[rows], *(part[rows] for part in found)
             ),
-            workers.split(count, 256 if workers.count == 1 else 5),
+            workers.split(len(plan), 256 if workers.count == 1 else 5),
         )
         return found
+
+
+@inner
+def _colour_merit(
+    pixels: Array,
+    octaves: Array,
+    points: Array,
+    detail: float,
+    pose: Array,
+    grey: bool,
+    space: Array,
+    out: Array,
+) -> float:
+    compare_colours(pixels, octaves, points, detail, pose, grey, space, out)
+    return COLOUR_WEIGHT * (out[evidence.HUE] + (out[evidence.PATTERN] + out[evidence.DETAIL]) / 2)
 
 
 @kernel
@@ -132,7 +170,10 @@ def _match(
     octaves: Array,
     grey: bool,
     edges: Array,
+    rim_colours: Array,
     colour_points: Array,
+    contrasts: Array,
+    details: Array,
     shapes: Array,
     packed: Array,
     max_angle: float,
@@ -141,25 +182,35 @@ def _match(
     templates: Array,
     poses: Array,
     measures: Array,
+    edge_states: Array,
+    colour_states: Array,
 ) -> None:
+    """A row of `plan` that wants no hypotheses has one already: its first template, in `poses`."""
     description = np.empty(SECTORS * ROW, np.float32)
     found = np.empty((CORRESPONDENCE_ROWS, EDGES), np.float32)
     space = np.empty((CORRESPONDENCE_ROWS, EDGES), np.float32)
     colours = np.empty((evidence.COLOUR_ROWS, COLOUR_POINTS), np.float32)
+    reverse = np.empty((2, 3))
     for index in range(len(plan)):
         first, end, block, wanted, excluded = plan[index]
         ellipse, out = ellipses[index], measures[index]
-        describe(pixels, octaves, ellipse[0], ellipse[1], math.exp(ellipse[2]), description)
-        similarities = correlate(
-            description, packed[block : block + (end - first + WIDTH - 1) // WIDTH]
-        )
-        views, heights, tried = pose_hypotheses(
-            similarities, shapes[first:end], ellipse, excluded - first, max_angle, wanted
-        )
+        if wanted:
+            describe(pixels, octaves, ellipse[0], ellipse[1], math.exp(ellipse[2]), description)
+            blocks = packed[block : block + (end - first + WIDTH - 1) // WIDTH]
+            views, heights, tried = pose_hypotheses(
+                correlate(description, blocks),
+                shapes[first:end],
+                ellipse,
+                excluded - first,
+                max_angle,
+                wanted,
+            )
+        else:
+            views, heights, tried = np.zeros(1, np.int64), np.zeros(1), poses[index : index + 1]
         merits, fits = np.zeros(len(views)), np.zeros((len(PASSES), len(views)))
         order, remaining = np.arange(len(views)), len(views)
-        slimness = math.exp(-0.35 * math.hypot(ellipse[3], ellipse[4]))
-        for turn in range(len(PASSES)):
+        slimness = math.exp(-SLIMMING * math.hypot(ellipse[3], ellipse[4]))
+        for turn in range(0 if wanted else 1, len(PASSES)):
             share, points, detail, reach, least = PASSES[turn]
             if fits[turn - 1, order[0]] < least:
                 break
@@ -170,9 +221,10 @@ def _match(
             for rank in range(remaining):
                 hypothesis = order[rank]
                 view, pose = first + views[hypothesis], tried[hypothesis]
-                step = max(
-                    least_step, max(detail * slimness, min(detail, FINE_STEP)) * scale_of(pose)
-                )
+                # Early passes must reach as far as the candidate is off, however thin the object.
+                thinness = (details[view] / FINE_STEP) ** min(turn / 3, 1)
+                radii = max(detail * slimness, min(detail, FINE_STEP)) * thinness
+                step = max(least_step, radii * scale_of(pose))
                 find_correspondences(
                     pixels, octaves, edges[view], int(points), pose, step, int(reach), found
                 )
@@ -185,10 +237,8 @@ def _match(
                     + SIMILARITY_WEIGHT * heights[hypothesis]
                 )
                 if remaining > 1 and turn:
-                    compare_colours(pixels, octaves, colour_points[view], pose, grey, colours, out)
-                    merit += COLOUR_WEIGHT * (
-                        out[evidence.HUE] + (out[evidence.PATTERN] + out[evidence.DETAIL]) / 2
-                    )
+                    look = colour_points[view], details[view], pose, grey, colours, out
+                    merit += _colour_merit(pixels, octaves, *look)
                 merits[hypothesis] = merit
                 for slot in range(rank, 0, -1):
                     if merit > merits[order[slot - 1]]:
@@ -196,12 +246,30 @@ def _match(
         best = order[0]
         out[evidence.SIMILARITY], out[evidence.ROUGH_FIT] = heights[best], fits[1, best]
         view, pose = first + views[best], tried[best]
-        step = fine_step(scale_of(pose))
+        if math.hypot(shapes[view, 0], shapes[view, 1]) > SLENDER and fits[2, best] > SLIDING_FIT:
+            # Which end is which shows only once both are in place.
+            rescale(pose, -1.0, 0.0, 0.0, reverse)
+            merits = np.full(2, -np.inf)
+            for way in range(1 + (max_angle > math.pi / 2 and end - first < MANY_VIEWS)):
+                slid = reverse if way else pose
+                merits[way] = slide_ends(
+                    pixels, octaves, edges[view], shapes[view], details[view], slid, found, space
+                )
+                look = colour_points[view], details[view], slid, grey, colours, out
+                merits[way] += _colour_merit(pixels, octaves, *look)
+                merits[way] *= scale_of(slid) ** LENGTH_POWER
+            pose = reverse if merits[1] > merits[0] else pose
+        step = fine_step(scale_of(pose), details[view])
         find_correspondences(
             pixels, octaves, edges[view], np.int64(EDGES), pose, step, np.int64(2), found
         )
         compare_edges(edges[view], found, pose, 0.9 * step, out)
-        compare_colours(pixels, octaves, colour_points[view], pose, grey, colours, out)
+        compare_colours(
+            pixels, octaves, colour_points[view], details[view], pose, grey, colours, out
+        )
+        own = edges[view], rim_colours[view], colour_points[view], contrasts[view]
+        states = edge_states[index], colour_states[index]
+        classify_points(pixels, octaves, *own, pose, step, found, colours, *states, out)
         templates[index] = view
         for entry in range(6):
             poses[index, entry // 3, entry % 3] = pose[entry // 3, entry % 3]

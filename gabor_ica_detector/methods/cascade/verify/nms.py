@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from gabor_ica_detector.geometry.nms import pair_iou
 from gabor_ica_detector.kernels.compilation import inner, kernel
-from gabor_ica_detector.methods.cascade.verify.evidence import COLOUR_POINTS, X, Y
-from gabor_ica_detector.methods.cascade.verify.templates import BITMAP, BITMAP_REACH
+from gabor_ica_detector.methods.cascade.verify.evidence import COLOUR_POINTS
+from gabor_ica_detector.methods.cascade.verify.masks import depth_at, point_in_frame
 from gabor_ica_detector.model.types import Array
 
 TRIED = 32  # colour points that stand for a detection's pixels
@@ -19,70 +20,65 @@ COVERING_WEIGHT = 0.7  # lying over all of another label's is likelier right tha
 
 
 @inner
-def _share_on(colour_points: Array, pose: Array, bitmap: Array, other: Array) -> float:
+def _share_on(
+    this: int,
+    that: int,
+    templates: Array,
+    poses: Array,
+    placed: Array,
+    points: Array,
+    depths: Array,
+) -> float:
     """The share of one detection's colour points that lie on another's mask."""
-    scale = (
-        BITMAP / (2 * BITMAP_REACH) / (other[0, 0] * other[1, 1] - other[0, 1] * other[1, 0] + 1e-9)
-    )
     count = 0
     for point in range(0, COLOUR_POINTS // 2, COLOUR_POINTS // 2 // TRIED):
-        x = (
-            pose[0, 0] * colour_points[X, point]
-            + pose[0, 1] * colour_points[Y, point]
-            + pose[0, 2]
-            - other[0, 2]
-        )
-        y = (
-            pose[1, 0] * colour_points[X, point]
-            + pose[1, 1] * colour_points[Y, point]
-            + pose[1, 2]
-            - other[1, 2]
-        )
-        u = (other[1, 1] * x - other[0, 1] * y) * scale + BITMAP / 2
-        v = (other[0, 0] * y - other[1, 0] * x) * scale + BITMAP / 2
-        if 0 <= u < BITMAP and 0 <= v < BITMAP:
-            count += bitmap[int(v), int(u)]
+        x, y = point_in_frame(points, templates[this], point, poses, this)
+        count += depth_at(depths, templates[that], placed, that, x, y) > 0
     return count / TRIED
+
+
+@inner
+def _claim(share: float) -> float:
+    return min((share - FREE_OVERLAP) / (FULL_OVERLAP - FREE_OVERLAP), 1.0)
 
 
 @kernel
 def soft_mask_nms(
     logits: Array,
+    exact: Array,
     labels: Array,
     templates: Array,
     poses: Array,
-    iou: Array,
+    boxes: Array,
+    placed: Array,
     colour_points: Array,
-    bitmaps: Array,
+    depths: Array,
 ) -> Array:
-    """Lower the log-odds of detections, given best first, by what the better ones explain.
+    """Lower the log-odds of detections by what better ones explain. A duplicate gets -infinity.
 
-    `templates` indexes `colour_points` and `bitmaps`, `poses` is (count, 2, 3), and `iou` is that
-    of the boxes, (count, count). A duplicate gets minus infinity.
+    Detections come best first, and the `exact` ones, which lose nothing, before the others.
+    `templates` indexes `colour_points` and `depths`; `placed` is from `place_masks`.
     """
     out = logits.copy()
     for this in range(len(out)):
-        penalty = 0.0
+        if exact[this] or out[this] == -np.inf:
+            continue
+        penalty = on_exact = 0.0
         for that in range(this):
-            if iou[this, that] <= 0 or out[that] < logits[this]:
+            overlap = pair_iou(boxes, this, that)
+            if overlap <= 0 or (out[that] < logits[this] and not exact[that]):
                 continue
-            on = _share_on(
-                colour_points[templates[this]], poses[this], bitmaps[templates[that]], poses[that]
-            )
-            under = _share_on(
-                colour_points[templates[that]], poses[that], bitmaps[templates[this]], poses[this]
-            )
-            same = labels[this] == labels[that]
-            if same and iou[this, that] > DUPLICATE and max(on, under) > DUPLICATE:
+            on = _share_on(this, that, templates, poses, placed, colour_points, depths)
+            under = _share_on(that, this, templates, poses, placed, colour_points, depths)
+            same, on_exact = labels[this] == labels[that], on_exact + on * exact[that]
+            if same and overlap > DUPLICATE and max(on, under) > DUPLICATE:
                 penalty = np.inf
-            elif min(on, under) > SAME_PLACE:
-                penalty = max(penalty, np.log1p(np.exp(out[that])) + 0.1)
+                break
+            if min(on, under) > SAME_PLACE:
+                penalty = max(penalty, np.log1p(np.exp(max(out[that], logits[this]))) + 0.1)
             else:
-                claim = (max(on, under * (1.0 if same else COVERING_WEIGHT)) - FREE_OVERLAP) / (
-                    FULL_OVERLAP - FREE_OVERLAP
-                )
-                penalty = max(
-                    penalty, (1 + same) * PENALTY * min(claim, 1.0) / (1 + np.exp(-out[that]))
-                )
-        out[this] -= penalty
+                claim = _claim(max(on, under * (1.0 if same else COVERING_WEIGHT)))
+                penalty = max(penalty, (1 + same) * PENALTY * claim / (1 + np.exp(-out[that])))
+        # A match may also be pieced together from several parts that touch.
+        out[this] -= max(penalty, 2 * PENALTY * _claim(on_exact))
     return out

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,11 +13,14 @@ from gabor_ica_detector.geometry.ellipses import ellipse_of
 from gabor_ica_detector.geometry.transforms import similarity
 from gabor_ica_detector.kernels.pyramid import Pyramid, build_pyramid, cut
 from gabor_ica_detector.kernels.simd import WIDTH
+from gabor_ica_detector.methods.cascade.verify.icp import FINE_STEP
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 from gabor_ica_detector.teaching.sprites import hull_of
 
 PAD = 12
+LEAST_CONTRAST = 30  # a distance in BGR, between most of the rim and a backdrop that is kept
+STEPS_ACROSS = 4  # at least, of an object's mean width
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +37,11 @@ class PaddedView:
 
     @classmethod
     def of(cls, view: View) -> PaddedView:
-        """A view with no surroundings gets a plain backdrop that shows its outline."""
+        """A bare view whose own backdrop does not show its outline gets one that does."""
         image = cv2.copyMakeBorder(view.image, PAD, PAD, PAD, PAD, cv2.BORDER_REPLICATE)
         mask, hull = np.pad(view.mask, PAD), hull_of(view) + PAD
-        if view.backdrop is None:
+        mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3)))  # grooves are no outline
+        if view.backdrop is None and not _shows_outline(image, mask):
             rim = cv2.subtract(mask, cv2.erode(mask, np.ones((5, 5))))
             image[mask == 0] = 235 if np.mean(cv2.mean(image, rim)[:3]) < 128 else 20
         depth = cv2.distanceTransform(mask, cv2.DIST_L2, 3)
@@ -46,6 +51,18 @@ class PaddedView:
     def radius(self) -> float:
         """In pixels."""
         return math.exp(self.ellipse[2])
+
+    @cached_property
+    def perimeter(self) -> float:
+        """The length of the outline, holes included, in radii."""
+        contours = cv2.findContours(self.mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+        return max(sum(cv2.arcLength(contour, True) for contour in contours), 4) / self.radius
+
+    @property
+    def detail(self) -> float:
+        """The step at which it is compared with a frame, in radii: finer if it is thin."""
+        width = 2 * cv2.countNonZero(self.mask) / self.radius**2 / self.perimeter
+        return float(np.clip(width / STEPS_ACROSS, FINE_STEP / 5, FINE_STEP))
 
     @property
     def pose(self) -> Array:
@@ -67,3 +84,12 @@ class PaddedView:
         planes = np.empty((3, rows, columns), np.float32)
         cut(*self.pyramid, similarity(step)[:2], 0, 0, planes)
         return np.asarray(cv2.GaussianBlur(cv2.merge(list(planes)), (0, 0), blur))
+
+
+def _shows_outline(image: Array, mask: Array) -> bool:
+    """Whether it is a photograph on a plain backdrop, whose edges are truer than the mask's."""
+    near, far = (cv2.dilate(mask, np.ones((side, side))) for side in (5, 9))
+    around, rim = image[far > near], image[mask > cv2.erode(mask, np.ones((7, 7)))]
+    backdrop = np.median(around, axis=0)
+    noise, contrast = (np.linalg.norm(part - backdrop, axis=1) for part in (around, rim))
+    return bool(0 < np.quantile(noise, 0.9) < LEAST_CONTRAST < np.quantile(contrast, 0.25))

@@ -110,12 +110,18 @@ def _measures(templates: Template, index: int, padded: PaddedView, pose: Array) 
     """The measures of a template at a given 3x3 pose."""
     measures = np.empty(evidence.MEASURES)
     found = np.empty((icp.CORRESPONDENCE_ROWS, icp.EDGES), np.float32)
-    edges, step = templates.edges[index], icp.fine_step(padded.radius)
+    edges, step = templates.edges[index], icp.fine_step(padded.radius, padded.detail)
     icp.find_correspondences(*padded.pyramid, edges, icp.EDGES, pose[:2], step, 2, found)
     evidence.compare_edges(edges, found, pose[:2], 0.9 * step, measures)
     space = np.empty((evidence.COLOUR_ROWS, evidence.COLOUR_POINTS), np.float32)
     evidence.compare_colours(
-        *padded.pyramid, templates.colour_points[index], pose[:2], False, space, measures
+        *padded.pyramid,
+        templates.colour_points[index],
+        padded.detail,
+        pose[:2],
+        False,
+        space,
+        measures,
     )
     return measures
 

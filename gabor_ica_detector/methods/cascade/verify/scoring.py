@@ -79,6 +79,7 @@ FEATURES = {
     "stretch": ScoreFeature(-1, _measure(evidence.STRETCH)),
     "similarity": ScoreFeature(1, _measure(evidence.SIMILARITY)),
     "rough fit": ScoreFeature(1, _measure(evidence.ROUGH_FIT)),
+    "exact": ScoreFeature(1, _measure(evidence.EXACT)),
     "classifier": ScoreFeature(3, _classifier_logit),
     "drift": ScoreFeature(-1, _drift),
     "upright": ScoreFeature(1, _upright),

@@ -11,12 +11,14 @@ import numpy as np
 from gabor_ica_detector.methods.cascade.verify import retrieval
 from gabor_ica_detector.methods.cascade.verify.edge_points import edge_points
 from gabor_ica_detector.methods.cascade.verify.evidence import COLOUR_POINTS, COLOUR_STEP
+from gabor_ica_detector.methods.cascade.verify.icp import fine_step
+from gabor_ica_detector.methods.cascade.verify.masks import depth_map
 from gabor_ica_detector.methods.cascade.verify.padded_view import PaddedView
+from gabor_ica_detector.methods.cascade.verify.point_states import INSIDE_STEPS
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 
 HULL_CORNERS, OUTLINE_CORNERS = 32, 64
-BITMAP, BITMAP_REACH = 32, 1.4  # a view's mask as a small bitmap, and the radii that it spans
 
 
 class Template(NamedTuple):
@@ -29,25 +31,51 @@ class Template(NamedTuple):
     """The last two numbers of its ellipse, its log radius, and the angle of its long side."""
     hull: Array
     outline: Array
-    bitmap: Array
-    centroid: Array
+    depths: Array
+    """Its mask, with `mask_map`, as `masks.depth_map` gives them."""
+    mask_map: Array
+    detail: Array
+    """See `PaddedView.detail`."""
+    perimeter: Array
+    rim_colours: Array
+    """(3, EDGES): the BGR just inside each edge point."""
+    nearest: Array
+    """For each edge point the nearest colour point, and then the reverse."""
+    contrasts: Array
+    """(COLOUR_POINTS,): the strongest edge near each colour point, as a distance in BGR."""
 
 
 def template_of(view: View, padded: PaddedView) -> Template:
     """Choose a view's points and describe it."""
     contours = cv2.findContours(padded.mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
     outline = _grown(max(contours, key=cv2.contourArea))
-    moments = cv2.moments(padded.mask, binaryImage=True)
-    grid = (np.indices((BITMAP, BITMAP)).T + 0.5) * 2 / BITMAP - 1
+    edges, colour_points = edge_points(view, padded, contours), _colour_points(padded)
     return Template(
-        edge_points(view, padded, contours),
-        _colour_points(padded),
+        edges,
+        colour_points,
         _descriptor(padded),
         np.r_[padded.ellipse[3:], padded.ellipse[2], _long_side(padded.hull)],
         padded.to_unit(_with_corners(padded.hull, HULL_CORNERS)),
         padded.to_unit(_with_corners(outline, OUTLINE_CORNERS)),
-        padded.read(padded.mask, grid * BITMAP_REACH) > 127,
-        padded.to_unit(np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5),
+        *depth_map(padded),
+        np.array(padded.detail),
+        np.array(padded.perimeter),
+        *_surroundings(padded, edges, colour_points),
+    )
+
+
+def _surroundings(padded: PaddedView, edges: Array, colour_points: Array) -> tuple[Array, ...]:
+    """`Template.rim_colours`, `Template.nearest` and `Template.contrasts`."""
+    step = fine_step(padded.radius, padded.detail)
+    image = padded.reduced(step, 0.3)
+    inside = edges[:2] - edges[2:4] * (INSIDE_STEPS * step / padded.radius)
+    steps = [cv2.Sobel(image, -1, *order, ksize=1) for order in ((1, 0), (0, 1))]
+    contrast = cv2.dilate(np.linalg.norm(steps, axis=3).max(axis=0), np.ones((3, 3)))
+    gaps = np.hypot(*(edges[:2, :, None] - colour_points[:2, None]))
+    return (
+        np.ascontiguousarray(padded.read(image, inside.T[None], step)[0].T),
+        np.r_[gaps.argmin(axis=1), gaps.argmin(axis=0)].astype(np.uint8),
+        padded.read(contrast, colour_points[:2].T[None], step)[0],
     )
 
 
@@ -78,13 +106,13 @@ def _with_corners(polygon: Array, count: int) -> Array:
 def _colour_points(padded: PaddedView) -> Array:
     """Pairs of nearby points, spread over the inside, with their colours."""
     rng, pairs, depth = np.random.default_rng(0), COLOUR_POINTS // 2, padded.depth
-    least = min(1 + 0.04 * padded.radius, float(np.quantile(depth[depth > 0], 0.4)))
+    least = min(1 + padded.detail * padded.radius, float(np.quantile(depth[depth > 0], 0.4)))
     inside = padded.to_unit(np.argwhere(depth >= least)[:, ::-1] + 0.5)
     first = inside[((np.arange(pairs) + rng.random(pairs)) / pairs * len(inside)).astype(int)]
-    turns = np.exp(7j * rng.random((pairs, 6))) * 2 * COLOUR_STEP
+    turns = np.exp(7j * rng.random((pairs, 6))) * 2 * COLOUR_STEP * padded.detail
     tries = first[:, None] + np.stack([turns.real, turns.imag], axis=-1)
     second = tries[np.arange(pairs), np.minimum(padded.read(depth, tries), least).argmax(axis=1)]
-    points, detail = np.r_[first, second], COLOUR_STEP * padded.radius
+    points, detail = np.r_[first, second], COLOUR_STEP * padded.detail * padded.radius
     step = max(1.0, detail / 2)
     colours = padded.read(padded.reduced(step, 0.3 * detail / step), points[None], step)[0]
     return np.c_[points, colours].T.astype(np.float32, order="C")
@@ -98,9 +126,8 @@ def _descriptor(padded: PaddedView) -> Array:
     soft = cv2.GaussianBlur(padded.mask.astype(np.float32) / 255, (0, 0), 0.06 * padded.radius)
     halo = cv2.blur(soft, (int(0.5 * padded.radius) + 1,) * 2)
     inside, close = (padded.read(mask, retrieval.sample_points())[:, None] for mask in (soft, halo))
-    area = np.sqrt(
-        np.arange(retrieval.RINGS) + 0.5
-    )  # outer rings are longer, and count a little more
+    # Outer rings are longer, and count a little more.
+    area = np.sqrt(np.arange(retrieval.RINGS) + 0.5)
 
     near = np.minimum(6 * inside, 1)
     edges = edges * near * area

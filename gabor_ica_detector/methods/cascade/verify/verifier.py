@@ -7,16 +7,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.boxes import bounds, iou
-from gabor_ica_detector.geometry.transforms import transform_points
+from gabor_ica_detector.geometry.boxes import bounds
+from gabor_ica_detector.geometry.nms import ellipse_nms
+from gabor_ica_detector.geometry.transforms import rotation_and_scale, transform_points
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.learning.calibration import log_odds
 from gabor_ica_detector.methods.cascade.candidates import Shortlist
 from gabor_ica_detector.methods.cascade.verify import evidence
+from gabor_ica_detector.methods.cascade.verify.copies import search_tile
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
+from gabor_ica_detector.methods.cascade.verify.masks import place_masks
 from gabor_ica_detector.methods.cascade.verify.matcher import Matcher, Matches
 from gabor_ica_detector.methods.cascade.verify.nms import soft_mask_nms
+from gabor_ica_detector.methods.cascade.verify.occlusion import (
+    LEAST_OWN,
+    NEGLIGIBLE,
+    PLAIN_SEED_LOGIT,
+    Explanation,
+    explain,
+)
 from gabor_ica_detector.methods.cascade.verify.scoring import PRIORS, Observed, score_features
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
@@ -26,57 +36,148 @@ DOUBTFUL = 0.35  # a less probable candidate gets few hypotheses
 LOOSE_FIT, TIGHT_FIT = 0.25, 0.85  # between these, the box moves to the aligned view's
 # Log-odds lost by a size whose log is so far outside those that its label was taught at.
 SIZE_PENALTY = (0.05, 0.5, 1.0), (0.0, 1.6, 3.5)
+# The highest log-odds that a match may have, by how far the frame contradicts it.
+CONTRADICTION_CAP = (NEGLIGIBLE, 0.09, 0.12, 0.3), (8.0, 1.0, -1.0, -3.0)
+EXACT_FLOOR = (0.7, 0.95), (1.5, 4.5)  # the lowest log-odds of an exact match, by its `match`
+TAUGHT_SCALE = 0.25  # the log of a ratio of sizes
+TILE_DISTANCE = 0.6  # between ellipses; see `ellipse_distances`
 
 
 class MatchResults(NamedTuple):
-    """For each candidate: its match, its box, and the features of its score."""
+    """For each candidate: its match, its box, and its log-odds by its own evidence."""
 
     matches: Matches
     boxes: Array
-    features: Array
+    logits: Array
+    copies: Array
+    """True for one from `match_copies`. It has its seed's log-odds, and counts only if exact."""
+
+    def joined(self, more: MatchResults) -> MatchResults:
+        """These, then those."""
+        matches = Matches(*map(np.concatenate, zip(self.matches, more.matches, strict=True)))
+        return MatchResults(matches, *map(np.concatenate, zip(self[1:], more[1:], strict=True)))
+
+
+class Scored(NamedTuple):
+    """A frame's results, once each has been weighed against the others."""
+
+    results: MatchResults
+    logits: Array
+    """Minus infinity for a forbidden size or a duplicate."""
+    explanation: Explanation
+    placed: Array
+    """Their masks, from `place_masks`."""
+
+    def promising(self) -> Array:
+        """Whether to search round each for copies, or for the pose that it has just missed."""
+        explanation, plain = self.explanation, self.results.matches.measures[:, evidence.PLAIN] > 0
+        likely = plain & (self.results.logits > PLAIN_SEED_LOGIT)
+        missed = likely & (explanation.contradiction > NEGLIGIBLE)
+        standing = self.logits >= CONTRADICTION_CAP[1][-1]  # not suppressed by another
+        return np.asarray(explanation.exact | (standing & (explanation.seeds | missed)))
 
 
 class Verifier:
-    """Matches and scores candidates against one gallery."""
+    """Matches and scores candidates against one gallery.
 
-    def __init__(self, gallery: Gallery, max_angle: float) -> None:
-        self.gallery = gallery
-        self._matcher = Matcher(gallery.templates, gallery.labels, math.radians(max_angle))
+    `weights` are those of `scoring.FEATURES`, then a bias, then an offset for each label.
+    `tolerances` give the contradiction that is normal for each label.
+    """
 
-    def match(
+    def __init__(
+        self, gallery: Gallery, max_angle: float, weights: Array, tolerances: Array
+    ) -> None:
+        self.gallery, self._max_angle = gallery, math.radians(max_angle)
+        self._matcher = Matcher(gallery.templates, gallery.labels, self._max_angle)
+        self._weights, self._offsets = np.split(weights, [len(PRIORS) + 1])
+        self._tolerances = tolerances
+
+    def align(
         self, pyramid: Pyramid, grey: bool, shortlist: Shortlist, excluded: Array, workers: Workers
-    ) -> MatchResults:
-        """Align each candidate with its best view, other than its `excluded` template."""
+    ) -> tuple[Matches, Array, Array]:
+        """Align each candidate with its best view, other than its `excluded` template.
+
+        Return the matches, their boxes, and the features of their scores.
+        """
         labels, probabilities, ellipses, boxes = shortlist
         hypotheses = np.where(probabilities > DOUBTFUL, HYPOTHESES, FEW_HYPOTHESES)
         matches = self._matcher(pyramid, grey, labels, ellipses, hypotheses, excluded, workers)
-        poses, measures = matches.poses, matches.measures
-        limits = np.tile(pyramid.octaves[0, 1:], 2)
-        rough = boxes.clip(0, limits)
-        aligned = transform_points(self.gallery.templates.hull[matches.templates], poses)
-        exact = bounds(aligned).clip(0, limits)
-        tightness = np.interp(measures[:, evidence.HALF, None], (LOOSE_FIT, TIGHT_FIT), (0, 1))
+        rough, aligned = _cut_to_frame(boxes, pyramid), self._boxes(matches, pyramid)
+        tightness = np.interp(
+            matches.measures[:, evidence.HALF, None], (LOOSE_FIT, TIGHT_FIT), (0, 1)
+        )
         features = score_features(Observed(shortlist, matches, grey))
-        return MatchResults(matches, rough + tightness * (exact - rough), features)
+        return matches, rough + tightness * (aligned - rough), features
 
-    def score(self, labels: Array, results: MatchResults, weights: Array, search: Search) -> Array:
-        """Each candidate's log-odds; minus infinity for a forbidden size or a repeated object."""
-        sides = results.boxes[:, 2:] - results.boxes[:, :2]
+    def match(
+        self, pyramid: Pyramid, grey: bool, shortlist: Shortlist, workers: Workers
+    ) -> MatchResults:
+        """Align and score each candidate by itself."""
+        none = np.full(len(shortlist.labels), -1)
+        matches, boxes, features = self.align(pyramid, grey, shortlist, none, workers)
+        logits = log_odds(features, self._weights) + self._offsets[shortlist.labels]
+        return MatchResults(matches, boxes, logits, np.zeros(len(logits), bool))
+
+    def match_copies(
+        self, pyramid: Pyramid, grey: bool, scored: Scored, seeds: Array, workers: Workers
+    ) -> MatchResults | None:
+        """Search round these rows for further copies. None if nothing there is unexplained."""
+        matches, templates = scored.results.matches, self.gallery.templates
+        explained = np.flatnonzero(scored.explanation.exact | (scored.logits > 0))
+        masks = explained, matches.templates, scored.placed, scored.results.boxes, templates.depths
+        radii = abs(rotation_and_scale(matches.poses[seeds]))
+        # A match that just missed has a poor scale, and most cameras keep the taught distance.
+        taught = np.exp(templates.shape[matches.templates[seeds], 2])
+        unsure = ~(scored.explanation.exact | scored.explanation.seeds)[seeds]
+        radii = np.where(unsure & (abs(np.log(radii / taught)) < TAUGHT_SCALE), taught, radii)
+        # One tile serves the seeds of a template that lie within about a radius of its middle.
+        circles = np.c_[matches.poses[seeds, :, 2], np.log(radii), np.zeros((len(seeds), 2))]
+        tiles = ellipse_nms(circles, matches.templates[seeds], TILE_DISTANCE, len(seeds))
+
+        def search(at: int) -> Array:
+            edges, (x, y) = templates.edges[matches.templates[seeds[at]]], circles[at, :2]
+            seed = radii[at], matches.measures[seeds[at], evidence.CONTRAST], self._max_angle
+            return np.asarray(search_tile(*pyramid, edges, x, y, *seed, *masks))
+
+        poses = workers.map(search, tiles.tolist())
+        origins = np.repeat(seeds[tiles], list(map(len, poses)))
+        chosen = matches.templates[origins]
+        if not len(chosen):
+            return None
+        found = self._matcher.refine(pyramid, grey, chosen, np.concatenate(poses), workers)
+        tight = found.measures[:, evidence.EXACT] >= LEAST_OWN
+        found = Matches(*(part[tight] for part in found))
+        logits = scored.results.logits[origins[tight]]
+        return MatchResults(found, self._boxes(found, pyramid), logits, np.ones(len(logits), bool))
+
+    def score(self, results: MatchResults, search: Search) -> Scored:
+        """Weigh all of a frame's results against each other."""
+        (matches, boxes, own, copies), templates = results, self.gallery.templates
+        labels, sides = self.gallery.labels[matches.templates], boxes[:, 2:] - boxes[:, :2]
         sizes = np.maximum(sides.max(axis=1), 1)
         allowed = search.allows(sizes)[np.arange(len(labels)), labels] & (sides.min(axis=1) > 1)
-        shared, offsets = np.split(weights, [len(PRIORS) + 1])
-        logits = log_odds(results.features, shared) + offsets[labels]
-        logits -= np.interp(search.size_deviation(sizes, labels), *SIZE_PENALTY)
-        logits[~allowed] = -np.inf
-        order = np.argsort(-logits, kind="stable")
-        boxes, templates = results.boxes[order], self.gallery.templates
+        penalties = np.interp(search.size_deviation(sizes, labels), *SIZE_PENALTY)
+        logits = np.where(allowed, own - penalties, -np.inf)
+
+        placed = place_masks(templates.mask_map, matches.templates, matches.poses)
+        explanation = explain(matches, labels, logits, boxes, placed, templates, self._tolerances)
+        exact = explanation.exact
+        logits = np.minimum(logits, np.interp(explanation.contradiction, *CONTRADICTION_CAP))
+        floors = np.interp(explanation.match, *EXACT_FLOOR)
+        logits = np.where(exact, np.maximum(logits, floors), np.where(copies, -np.inf, logits))
+
+        order = np.lexsort((-logits, ~exact))
+        rows = logits, exact, labels, matches.templates, matches.poses, boxes, placed
         logits[order] = soft_mask_nms(
-            logits[order],
-            labels[order],
-            results.matches.templates[order],
-            results.matches.poses[order],
-            iou(boxes, boxes),
-            templates.colour_points,
-            templates.bitmap,
+            *(part[order] for part in rows), templates.colour_points, templates.depths
         )
-        return logits
+        return Scored(results, logits, explanation, placed)
+
+    def _boxes(self, matches: Matches, pyramid: Pyramid) -> Array:
+        hulls = transform_points(self.gallery.templates.hull[matches.templates], matches.poses)
+        return _cut_to_frame(bounds(hulls), pyramid)
+
+
+def _cut_to_frame(boxes: Array, pyramid: Pyramid) -> Array:
+    _, width, height = pyramid.octaves[0].tolist()
+    return np.asarray(boxes.clip(0, (width, height, width, height)))
