@@ -21,7 +21,7 @@ from gabor_ica_detector.methods.pilot import fit_pilot
 from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.library import nest
-from gabor_ica_detector.model.mesh import MeshSettings
+from gabor_ica_detector.model.mesh_settings import MeshSettings
 from gabor_ica_detector.model.options import build, overridden, unknown
 from gabor_ica_detector.model.picture import Picture
 from gabor_ica_detector.model.settings import TEACHING_THREADS, SourceSettings, TeachSettings

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from gabor_ica_detector.evaluation.tolerances import Tolerances
-from gabor_ica_detector.model.mesh import MeshSettings
+from gabor_ica_detector.model.mesh_settings import MeshSettings
 from gabor_ica_detector.model.options import describe
 from gabor_ica_detector.model.settings import DetectSettings, SourceSettings, TeachSettings
 from gabor_ica_detector.offline.bag_topics import Topics

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from gabor_ica_detector.cli.console import progress_bar, tell
 from gabor_ica_detector.cli.options import add_settings, given_settings
 from gabor_ica_detector.model.errors import LibraryError, PluginError, SettingError
-from gabor_ica_detector.model.mesh import MeshSettings
+from gabor_ica_detector.model.mesh_settings import MeshSettings
 from gabor_ica_detector.model.options import checked, describe, overridden
 from gabor_ica_detector.model.settings import TEACHING_THREADS, SourceSettings, TeachSettings
 

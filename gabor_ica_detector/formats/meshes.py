@@ -16,7 +16,8 @@ from gabor_ica_detector.formats.reading import check_file, descendants, reading
 from gabor_ica_detector.formats.values import label_text
 from gabor_ica_detector.geometry.triangles import cluster_vertices, subdivide
 from gabor_ica_detector.model.errors import InputError
-from gabor_ica_detector.model.mesh import UNITS, Mesh
+from gabor_ica_detector.model.mesh import Mesh
+from gabor_ica_detector.model.mesh_settings import UNITS
 from gabor_ica_detector.model.types import Array
 
 STEP_SUFFIXES = (".step", ".stp")

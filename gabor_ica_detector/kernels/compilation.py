@@ -37,6 +37,14 @@ def inner(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def leaf(function: Callable[..., Any]) -> Any:
+    """As `inner`, for one that neither makes nor returns an array, and so counts no references.
+
+    Counting them takes atomic instructions, which cost more than reading a few numbers does.
+    """
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
 class _ForgivingCache(FunctionCache):
     """numba's cache, except that a full disk or a damaged file only costs a compilation."""
 

@@ -60,6 +60,7 @@ class SizeRanges:
                     chosen.label_sizes.get(label, (0, 0)),
                 ):
                     limits[:] = np.where(sizes, sizes, limits)
+        self._rendered = np.array([label in library.meshes for label in library.labels])
         self._sizes = np.array([view.size for view in library.views])
         self._sides = np.array(
             [view.picture_side if view.backdrop else np.nan for view in library.views]
@@ -89,6 +90,7 @@ class SizeRanges:
             for label in range(len(limits))
         ]
         usual = np.where(np.c_[least, most, 0 * least], (0, math.inf, 0), taught)
+        usual[self._rendered] = 0, math.inf, 0  # A rendering's size says nothing.
         return Search(
             max(SMALLEST_SIZE, float(lows.min())),
             min(frame_side, float(highs.max())),

@@ -14,7 +14,8 @@ from gabor_ica_detector.formats.images import is_image
 from gabor_ica_detector.formats.meshes import find_meshes, is_mesh, read_mesh
 from gabor_ica_detector.formats.reading import descendants
 from gabor_ica_detector.model.errors import SettingError
-from gabor_ica_detector.model.mesh import Mesh, MeshSettings
+from gabor_ica_detector.model.mesh import Mesh
+from gabor_ica_detector.model.mesh_settings import MeshSettings
 from gabor_ica_detector.model.options import unknown
 from gabor_ica_detector.model.picture import Annotation, Picture
 from gabor_ica_detector.model.view import View

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad import colours
 from gabor_ica_detector.pose.cad.crops import Crop
 from gabor_ica_detector.pose.cad.vectors import (
-    across_edge,
+    Lens,
     allowed_view,
     constrain,
     dot,
+    edge_at,
     minus,
     moved,
     nearest_view,
@@ -28,6 +28,7 @@ from gabor_ica_detector.pose.cad.viewpoints import COLOUR, NORMAL, STRENGTH, Vie
 
 LINE = 12  # samples across an edge
 REGION_GAIN, EDGE_GAIN = 4.0, 3.0  # the log odds that a perfect step of each kind gives a place
+EDGE_SCALE = 0.01  # of a crop's side: how far either side of an edge its colours are read
 NO_MATCH = 4.0  # the odds that a line does not show its edge
 
 
@@ -42,6 +43,8 @@ class ColourEvidence(NamedTuple):
     """By how much the inner edges are stronger than the rest of the surface."""
     filled: Array
     """The share of the surface in the foreground's colours."""
+    visible: Array
+    """The share of the surface that is in the frame, and not in the background's colours."""
     colour: Array
     """The likeness of the surface's colours to the mesh's."""
     pattern: Array
@@ -50,14 +53,12 @@ class ColourEvidence(NamedTuple):
     """How much of a pattern the mesh has there."""
     shading: Array
     """The share of the changes in brightness that one distant lamp explains."""
-    visible: Array
-    """The share of the surface that is in the frame, and not in the background's colours."""
 
 
 MEASURES = len(ColourEvidence._fields)
 
 
-@inner
+@leaf
 def _nearest(crop: Crop, x: float, y: float) -> tuple[int, int]:
     last = len(crop.foreground) - 1.0
     return int(min(max(y + 0.5, 0.0), last)), int(min(max(x + 0.5, 0.0), last))
@@ -69,32 +70,37 @@ def refine(
 ) -> None:
     """Take a step for each of `strides`: the pixels between the samples of a line."""
     system, line = np.zeros((7, 6)), np.zeros((1, LINE, 4))
-    image, foreground = crop.image, crop.foreground
     for pose in poses:
         for stride in strides:
             view = nearest_view(views.directions, pose)[0]
-            for at in range(points + int(points // 2 * views.edges[view, 0, STRENGTH])):
-                rows, row = (views.contour, at) if at < points else (views.edges, at - points)
-                point = moved(pose, triple(rows, view, row, 0))
-                right, down, motion = across_edge(
-                    point, turned(pose, triple(rows, view, row, NORMAL))
-                )
-                x, y = projected(crop.lens, point)
-                for sample in range(LINE):
-                    offset = (sample - (LINE - 1) / 2) * stride
-                    v, u = _nearest(crop, x + offset * right, y + offset * down)
-                    line[0, sample, 0], line[0, sample, 1], line[0, sample, 2] = triple(
-                        image, v, u, 0
-                    )
-                    line[0, sample, 3] = foreground[v, u] if at < points else 0.0
-                offset, weight = _locate_edge(line)
-                constrain(
-                    system, pose, point, motion, offset * stride * point[2] / crop.lens[0], weight
-                )
+            inner = int(points // 2 * views.edges[view, 0, STRENGTH])
+            _match_lines(
+                system, crop, views.contour[view : view + 1, :points], pose, stride, 1.0, line
+            )
+            _match_lines(
+                system, crop, views.edges[view : view + 1, :inner], pose, stride, 0.0, line
+            )
             step(system, pose, radius, 0.0004 * points)
 
 
-@inner
+@leaf
+def _match_lines(
+    system: Array, crop: Crop, rows: Array, pose: Array, stride: float, region: float, line: Array
+) -> None:
+    """Look for each edge along its normal. `region` is 1 if the foreground ends there, else 0."""
+    for at in range(rows.shape[1]):
+        point, right, down, motion = edge_at(rows, 0, at, pose)
+        x, y = projected(crop.lens, point)
+        for sample in range(LINE):
+            offset = (sample - (LINE - 1) / 2) * stride
+            v, u = _nearest(crop, x + offset * right, y + offset * down)
+            line[0, sample, 0], line[0, sample, 1], line[0, sample, 2] = triple(crop.image, v, u, 0)
+            line[0, sample, 3] = region * crop.foreground[v, u]
+        offset, weight = _locate_edge(line)
+        constrain(system, pose, point, motion, offset * stride * point[2] / crop.lens[0], weight)
+
+
+@leaf
 def _locate_edge(line: Array) -> tuple[float, float]:
     """The expected place of the edge, in samples from the line's middle, and its weight."""
     total = first = second = 0.0
@@ -112,7 +118,7 @@ def _locate_edge(line: Array) -> tuple[float, float]:
     )
 
 
-@inner
+@leaf
 def _edge_strength(image: Array, x: float, y: float, right: float, down: float) -> float:
     """From 0 to 1, how much of an edge there is with this normal, whose length sets the scale."""
     a, b = colours.pixel(image, x - right, y - down), colours.pixel(image, x + right, y + down)
@@ -123,78 +129,69 @@ def _edge_strength(image: Array, x: float, y: float, right: float, down: float) 
     return dot(across, across) / (dot(across, across) + 3 * dot(along, along) + (0.12 * level) ** 2)
 
 
+@leaf
+def inner_edges(
+    image: Array, lens: Lens, views: Viewpoints, view: int, pose: Array, points: int, scale: float
+) -> float:
+    """By how much a pose's inner edges are stronger than its surface, at `scale` pixels."""
+    lead = 0.0
+    for at in range(points):
+        point, right, down, _ = edge_at(views.edges, view, at, pose)
+        x, y = projected(lens, point)
+        lead += _edge_strength(image, x, y, scale * right, scale * down)
+        x, y = projected(lens, moved(pose, triple(views.surface, view, at, 0)))
+        lead -= _edge_strength(image, x, y, scale * right, scale * down)
+    return float(lead / points * views.edges[view, 0, STRENGTH])
+
+
 @kernel
 def measure(crop: Crop, views: Viewpoints, radius: float, poses: Array, points: int) -> Array:
     """(poses, MEASURES): the fields of `ColourEvidence`, from so many surface points."""
     result, moments = np.zeros((len(poses), MEASURES)), np.zeros(colours.MOMENTS)
-    image, foreground, reach = crop.image, crop.foreground, 1.3 * len(crop.image) / 128
-    lamp = np.zeros((5, 5))
+    scale = EDGE_SCALE * len(crop.image)
     for number, pose in enumerate(poses):
         view = allowed_view(views.directions, pose, radius)
-        if view < 0:
-            continue
-        region = contour = edges = busy = filled = colour = visible = 0.0
-        for at in range(points // 2):
-            point = moved(pose, triple(views.contour, view, at, 0))
-            right, down, _ = across_edge(
-                point, turned(pose, triple(views.contour, view, at, NORMAL))
-            )
-            x, y = projected(crop.lens, point)
-            contour += _edge_strength(image, x, y, reach * right, reach * down)
-            for offset in (reach, 3 * reach):
-                region += foreground[_nearest(crop, x - offset * right, y - offset * down)]
-                region -= foreground[_nearest(crop, x + offset * right, y + offset * down)]
-        for at in range(points // 4):
-            point = moved(pose, triple(views.edges, view, at, 0))
-            right, down, _ = across_edge(point, turned(pose, triple(views.edges, view, at, NORMAL)))
-            x, y = projected(crop.lens, point)
-            edges += _edge_strength(image, x, y, reach * right, reach * down)
-            x, y = projected(crop.lens, moved(pose, triple(views.surface, view, at, 0)))
-            busy += _edge_strength(image, x, y, reach * right, reach * down)
-        moments[:], lamp[:] = 0.0, 0.0
-        for at in range(points):
-            x, y = projected(crop.lens, moved(pose, triple(views.surface, view, at, 0)))
-            own = foreground[_nearest(crop, x, y)]
-            seen = colours.opponent(colours.pixel(image, x, y))
-            expected = colours.opponent(triple(views.surface, view, at, COLOUR))
-            filled += own
-            visible += own > 0.25 and crop.in_frame[_nearest(crop, x, y)]
-            colour += colours.likeness(seen, expected)
-            colours.accumulate(moments, seen, expected, 0.2 + own)
-            row = (
-                1.0,
-                *turned(pose, triple(views.surface, view, at, NORMAL)),
-                math.log(seen[2] / expected[2]),
-            )
-            for first in range(5):
-                for second in range(5):
-                    lamp[first, second] += own * row[first] * row[second]
-        pattern, patterned = colours.correlation(moments)
-        values = (
-            region / points,
-            contour / (points // 2),
-            (edges - busy) / (points // 4) * views.edges[view, 0, STRENGTH],
-            filled / points,
-            colour / points,
-            pattern,
-            patterned,
-            _explained(lamp),
-            visible / points,
-        )
-        for column, value in enumerate(values):
-            result[number, column] = value
+        if view >= 0:
+            contour = _contour(crop, views.contour, view, pose, points // 2, scale)
+            edges = inner_edges(crop.image, crop.lens, views, view, pose, points // 4, scale)
+            surface = _surface(crop, views.surface, view, pose, points, moments)
+            row = (*contour, edges, *surface, *colours.compare(moments))
+            for column, value in enumerate(row):
+                result[number, column] = value
     return result
 
 
-@inner
-def _explained(products: Array) -> float:
-    """R squared of the last variable on the others, from their (5, 5) products; the first is 1."""
-    count, variance = products[0, 0] + 1e-9, 0.0
-    for pivot in range(4):
-        scale = 1 / (products[pivot, pivot] + (0.01 * count if pivot else 1e-9))
-        for row in range(pivot + 1, 5):
-            for column in range(pivot + 1, 5):
-                products[row, column] -= products[row, pivot] * products[pivot, column] * scale
-        if pivot == 0:
-            variance = products[4, 4]
-    return (variance - products[4, 4]) / (variance + 0.002 * count)
+@leaf
+def _contour(
+    crop: Crop, rows: Array, view: int, pose: Array, points: int, scale: float
+) -> tuple[float, float]:
+    """The `region` and `contour` of a pose."""
+    region = contour = 0.0
+    for at in range(points):
+        point, right, down, _ = edge_at(rows, view, at, pose)
+        x, y = projected(crop.lens, point)
+        contour += _edge_strength(crop.image, x, y, scale * right, scale * down)
+        for offset in (scale, 3 * scale):
+            region += crop.foreground[_nearest(crop, x - offset * right, y - offset * down)]
+            region -= crop.foreground[_nearest(crop, x + offset * right, y + offset * down)]
+    return region / (2 * points), contour / points
+
+
+@leaf
+def _surface(
+    crop: Crop, rows: Array, view: int, pose: Array, points: int, moments: Array
+) -> tuple[float, float, float]:
+    """The `filled`, `visible` and `colour` of a pose. `moments` gets the sums of the colours."""
+    filled = visible = colour = 0.0
+    moments[:] = 0.0
+    for at in range(points):
+        y, x = _nearest(crop, *projected(crop.lens, moved(pose, triple(rows, view, at, 0))))
+        own, seen = crop.foreground[y, x], colours.opponent(triple(crop.image, y, x, 0))
+        expected = colours.opponent(triple(rows, view, at, COLOUR))
+        filled += own
+        visible += own > 0.25 and crop.in_frame[y, x]
+        colour += colours.likeness(seen, expected)
+        colours.accumulate(
+            moments, turned(pose, triple(rows, view, at, NORMAL)), seen, expected, 0.05 + own
+        )
+    return filled / points, visible / points, colour / points

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.vectors import Vector, dot, minus, triple
 
@@ -14,17 +14,18 @@ DARK = 25.0  # grey levels added before a ratio is taken: darker colours are mos
 CHROMA_SPREAD = 0.16  # how far apart two greys may be, in chroma over brightness
 SATURATION_SPREAD = 0.35  # and two colours, as a share of their chroma
 BRIGHTNESS_SPREAD = 1.1  # in the natural logarithm
-MOMENTS = 12  # the length of the sums that `correlation` takes
+FAINT = 0.002  # the variance of a pattern that hardly shows
+MOMENTS = 8, 6  # the shape of the sums that `compare` takes
 
 
-@inner
+@leaf
 def pixel(image: Array, x: float, y: float) -> Vector:
     """The nearest pixel of a BGR picture, which goes on beyond its borders."""
     row = int(min(max(y + 0.5, 0.0), image.shape[0] - 1.0))
     return triple(image, row, int(min(max(x + 0.5, 0.0), image.shape[1] - 1.0)), 0)
 
 
-@inner
+@leaf
 def mean_pixel(image: Array, x: float, y: float, right: float, down: float) -> Vector:
     """The mean of three pixels in a line: at x, y and at this offset either way."""
     a, b, c = (
@@ -35,7 +36,7 @@ def mean_pixel(image: Array, x: float, y: float, right: float, down: float) -> V
     return (a[0] + b[0] + c[0]) / 3, (a[1] + b[1] + c[1]) / 3, (a[2] + b[2] + c[2]) / 3
 
 
-@inner
+@leaf
 def opponent(colour: Vector) -> Vector:
     """Two chromas over the brightness, and the brightness."""
     blue, green, red = colour
@@ -47,7 +48,7 @@ def opponent(colour: Vector) -> Vector:
     )
 
 
-@inner
+@leaf
 def likeness(a: Vector, b: Vector) -> float:
     """From 0 to 1, how well two `opponent` colours could be one surface's."""
     spread = CHROMA_SPREAD**2 + SATURATION_SPREAD**2 * (
@@ -57,36 +58,53 @@ def likeness(a: Vector, b: Vector) -> float:
     return 1 / (1 + ((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2) / spread + ratio**2) ** 2
 
 
-@inner
+@leaf
 def contrast(a: Vector, b: Vector) -> float:
     """From 0 to 1, how clearly two BGR colours differ: a half at a fifth of their brightness."""
     gap, level = minus(a, b), (a[0] + a[1] + a[2] + b[0] + b[1] + b[2]) / 6 + 2 * DARK
     return dot(gap, gap) / (dot(gap, gap) + (0.2 * level) ** 2)
 
 
-@inner
-def accumulate(moments: Array, seen: Vector, expected: Vector, weight: float) -> None:
-    """Add a pair of `opponent` colours to the sums for `correlation`."""
-    a = seen[0], seen[1], 0.5 * math.log(seen[2])
-    b = expected[0], expected[1], 0.5 * math.log(expected[2])
-    for axis in range(3):
-        moments[axis] += weight * a[axis]
-        moments[3 + axis] += weight * b[axis]
-    moments[6] += weight * dot(a, a)
-    moments[7] += weight * dot(b, b)
-    moments[8] += weight * dot(a, b)
-    moments[9] += weight
+@leaf
+def accumulate(
+    moments: Array, normal: Vector, seen: Vector, expected: Vector, weight: float
+) -> None:
+    """Add a surface point, with its two `opponent` colours, to the sums for `compare`."""
+    row = (1.0, *normal, 0.5 * math.log(seen[2]), 0.5 * math.log(expected[2]))
+    for first in range(6):
+        for second in range(6):
+            moments[first, second] += weight * row[first] * row[second]
+    for axis in range(2):
+        a, b = seen[axis], expected[axis]
+        for column, value in enumerate((a, b, a * a, b * b, a * b)):
+            moments[6 + axis, column] += weight * value
 
 
-@inner
-def correlation(moments: Array) -> tuple[float, float]:
-    """How the seen and the expected pattern correlate, and from 0 to 1 how much is expected."""
-    count = moments[9] + 1e-9
-    a, b = (moments[0], moments[1], moments[2]), (moments[3], moments[4], moments[5])
-    seen = (moments[6] - dot(a, a) / count) / count
-    expected = (moments[7] - dot(b, b) / count) / count
-    both = (moments[8] - dot(a, b) / count) / count
-    return both / math.sqrt((seen + 0.002) * (expected + 0.002)), expected / (expected + 0.02)
+@leaf
+def compare(moments: Array) -> Vector:
+    """Return the correlation of the two patterns, and two shares from 0 to 1.
+
+    Those are how much of a pattern is expected, and how much of the seen brightness, over the
+    expected, one distant lamp explains. What a lamp explains is no part of either pattern: a scan
+    has its own shading baked in. `moments` is used up.
+    """
+    count, unlit = moments[0, 0] + 1e-9, 0.0
+    for pivot in range(4):  # regress the brightnesses on a constant, then on the normal
+        scale = 1 / (moments[pivot, pivot] + (0.01 * count if pivot else 1e-9))
+        for row in range(pivot + 1, 6):
+            for column in range(pivot + 1, 6):
+                moments[row, column] -= moments[row, pivot] * moments[pivot, column] * scale
+        if pivot == 0:
+            unlit = moments[4, 4] + moments[5, 5] - 2 * moments[4, 5]
+    seen, expected, both = moments[4, 4] / count, moments[5, 5] / count, moments[4, 5] / count
+    shading = (unlit / count - (seen + expected - 2 * both)) / (unlit / count + 0.0005)
+    for row in (6, 7):
+        a, b = moments[row, 0] / count, moments[row, 1] / count
+        seen += moments[row, 2] / count - a * a
+        expected += moments[row, 3] / count - b * b
+        both += moments[row, 4] / count - a * b
+    correlation = both / math.sqrt((seen + FAINT) * (expected + FAINT))
+    return correlation, expected / (expected + 10 * FAINT), shading
 
 
 @kernel

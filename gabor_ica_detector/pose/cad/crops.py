@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.model.types import Array, Box
 from gabor_ica_detector.pose.cad import colours
-from gabor_ica_detector.pose.cad.vectors import Lens, triple
+from gabor_ica_detector.pose.cad.vectors import Lens, Vector, plus, projected, triple, turned
 
 FILL = 0.625  # the diagonal of the detection's box, over the crop's side
 LEVELS = 12  # of each axis of a colour histogram
@@ -51,7 +51,7 @@ def crop_round(image: Array, lens: Lens, box: Box, side: int) -> Crop:
         (focal, focal, (side - 1) / 2, (side - 1) / 2),
         rotation,
     )
-    _warp(image, lens, crop, min(3, math.ceil(fx / focal / 1.5)))
+    _warp(image, lens, crop, min(3, math.ceil(fx / focal / 2)))
     return crop
 
 
@@ -59,41 +59,41 @@ def crop_round(image: Array, lens: Lens, box: Box, side: int) -> Crop:
 def _warp(image: Array, lens: Lens, crop: Crop, taps: int) -> None:
     """Fill the crop's pixels, each from `taps` by `taps` bilinear samples."""
     turn, (focal, _, middle, _), (height, width) = crop.rotation, crop.lens, image.shape[:2]
-    pixels = crop.image
+    pixels, in_frame, bins = crop.image, crop.in_frame, crop.bins
     for row in range(len(pixels)):
         for column in range(len(pixels)):
-            for tap in range(taps * taps):
-                u = (column - middle + (tap % taps + 0.5) / taps - 0.5) / focal
-                v = (row - middle + (tap // taps + 0.5) / taps - 0.5) / focal
-                near = 1 / max(turn[2, 0] * u + turn[2, 1] * v + turn[2, 2], 1e-3)
-                x = (turn[0, 0] * u + turn[0, 1] * v + turn[0, 2]) * near * lens[0] + lens[2]
-                y = (turn[1, 0] * u + turn[1, 1] * v + turn[1, 2]) * near * lens[1] + lens[3]
-                crop.in_frame[row, column] = 0 <= x <= width - 1 and 0 <= y <= height - 1
-                x, y = min(max(x, 0.0), width - 1.0), min(max(y, 0.0), height - 1.0)
-                left, top = int(x), int(y)
-                right, bottom, a, b = (
-                    min(left + 1, width - 1),
-                    min(top + 1, height - 1),
-                    x - left,
-                    y - top,
-                )
-                for channel in range(3):
-                    upper = image[top, left, channel] * (1 - a) + image[top, right, channel] * a
-                    lower = (
-                        image[bottom, left, channel] * (1 - a) + image[bottom, right, channel] * a
-                    )
-                    pixels[row, column, channel] += (upper * (1 - b) + lower * b) / taps**2
-            first, second, brightness = colours.opponent(triple(pixels, row, column, 0))
+            ray = turned(turn, (column - middle, row - middle, focal))
+            x, y = projected(lens, (ray[0], ray[1], max(ray[2], 1e-3)))
+            in_frame[row, column] = 0 <= x <= width - 1 and 0 <= y <= height - 1
+            colour, apart = (0.0, 0.0, 0.0), lens[0] / focal / taps
+            for down in range(taps):
+                for right in range(taps):
+                    u, v = x + (right - (taps - 1) / 2) * apart, y + (down - (taps - 1) / 2) * apart
+                    colour = plus(colour, _bilinear(image, u, v), 1 / taps**2)
+            pixels[row, column, 0], pixels[row, column, 1], pixels[row, column, 2] = colour
+            first, second, brightness = colours.opponent(colour)
             level = _level((math.sqrt(brightness) - 11) / 7)
-            crop.bins[row, column] = (_chroma(first) * LEVELS + _chroma(second)) * LEVELS + level
+            bins[row, column] = (_chroma(first) * LEVELS + _chroma(second)) * LEVELS + level
 
 
-@inner
+@leaf
+def _bilinear(image: Array, x: float, y: float) -> Vector:
+    height, width = image.shape[:2]
+    x, y = min(max(x, 0.0), width - 1.0), min(max(y, 0.0), height - 1.0)
+    left, top = int(x), int(y)
+    right, bottom, a, b = min(left + 1, width - 1), min(top + 1, height - 1), x - left, y - top
+    colour = plus((0.0, 0.0, 0.0), triple(image, top, left, 0), (1 - a) * (1 - b))
+    colour = plus(colour, triple(image, top, right, 0), a * (1 - b))
+    colour = plus(colour, triple(image, bottom, left, 0), (1 - a) * b)
+    return plus(colour, triple(image, bottom, right, 0), a * b)
+
+
+@leaf
 def _level(value: float) -> int:
     return int(min(max((value + 1) * LEVELS / 2, 0.0), LEVELS - 1.0))
 
 
-@inner
+@leaf
 def _chroma(value: float) -> int:
     return _level(1.15 * value / (abs(value) + 0.25))  # finer near grey, where most things are
 

@@ -7,31 +7,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad import colours, depth_map
+from gabor_ica_detector.pose.cad.colour_fit import inner_edges
 from gabor_ica_detector.pose.cad.depth_map import PLANE, DepthMap, uncertainty
 from gabor_ica_detector.pose.cad.vectors import (
     Lens,
     Vector,
-    across_edge,
     allowed_view,
     biweight,
     constrain,
     dot,
+    edge_at,
     minus,
     moved,
     nearest_view,
+    plus,
     projected,
     step,
     triple,
     turned,
 )
-from gabor_ica_detector.pose.cad.viewpoints import COLOUR, NORMAL, Viewpoints
+from gabor_ica_detector.pose.cad.viewpoints import COLOUR, NORMAL, STRENGTH, Viewpoints
 
 SHAPE_ERROR = 0.035  # radii by which a real part may differ from its mesh
 BACKGROUND = 2.8  # radii: a flat region that is wider cannot be the part's
-CONTOUR_WEIGHT = 0.5  # of a contour point, against a surface point
+EDGE_WEIGHT = 0.5  # of a point on an edge, against a surface point
 SEARCH_STEPS = 5  # either way along a contour point's normal
 
 
@@ -44,7 +46,7 @@ class Frame(NamedTuple):
 
 
 class DepthEvidence(NamedTuple):
-    """How a pose fits a frame. Each is from 0 to 1, but for `pattern`."""
+    """How a pose fits a frame. Each is from 0 to 1, or from -1 if it is a difference."""
 
     confirmed: Array
     """The share of the surface at which the depth and its normal agree."""
@@ -58,26 +60,30 @@ class DepthEvidence(NamedTuple):
     """The share without depth."""
     background: Array
     """The share of the confirmed surface that belongs to a larger plane."""
-    depth_edge: Array
-    """The share of the contour at which the confirmed surface ends."""
-    goes_on: Array
-    """The share of the contour beyond which it goes on."""
-    colour_edge: Array
-    """The mean contrast across the contour that is not hidden."""
+    relief: Array
+    """How much the confirmed surface's normals vary: 0 for one plane."""
     colour: Array
     """The likeness of the confirmed surface's colours."""
     pattern: Array
     """Their correlation, from -1 to 1."""
     patterned: Array
     """How much of a pattern the mesh has there."""
-    relief: Array
-    """How much the confirmed surface's normals vary: 0 for one plane."""
+    shading: Array
+    """The share of the changes in brightness that one distant lamp explains."""
+    depth_edge: Array
+    """The share of the contour at which the confirmed surface ends."""
+    goes_on: Array
+    """The share of the contour beyond which it goes on."""
+    colour_edge: Array
+    """The mean contrast across the contour that is not hidden."""
+    edges: Array
+    """By how much the inner edges are stronger in the colours than the rest of the surface."""
 
 
 MEASURES = len(DepthEvidence._fields)
 
 
-@inner
+@leaf
 def cell_at(scene: DepthMap, x: float, y: float) -> tuple[int, int]:
     """The row and column nearest a place on the grid; the row is -1 outside it."""
     if 0 <= x + 0.5 < scene.cells.shape[1] and 0 <= y + 0.5 < scene.cells.shape[0]:
@@ -85,7 +91,7 @@ def cell_at(scene: DepthMap, x: float, y: float) -> tuple[int, int]:
     return -1, 0
 
 
-@inner
+@leaf
 def tolerance(scene: DepthMap, pose: Array, radius: float) -> float:
     """How far, in metres, the depth may lie from a part that is at this pose."""
     return SHAPE_ERROR * radius + uncertainty(scene, max(pose[2, 3], radius))
@@ -95,44 +101,69 @@ def tolerance(scene: DepthMap, pose: Array, radius: float) -> float:
 def refine(
     frame: Frame, views: Viewpoints, radius: float, poses: Array, points: int, reaches: Array
 ) -> None:
-    """Take a step for each of `reaches`: the radii within which points and edges are matched."""
-    scene, system = frame.scene, np.zeros((7, 6))
-    cells, surface, contour = scene.cells, views.surface, views.contour
+    """Take a step for each of `reaches`: the radii within which points and edges are matched.
+
+    A reach of 0 is as near as the depth's noise allows, and also matches the edges of the colours.
+    """
+    system = np.zeros((7, 6))
     for pose in poses:
         for share in reaches:
             view = nearest_view(views.directions, pose)[0]
-            reach = max(share * radius, tolerance(scene, pose, radius))
-            for at in range(points):
-                point = moved(pose, triple(surface, view, at, 0))
-                y, x = cell_at(scene, *projected(scene.lens, point))
-                if y < 0 or cells[y, x, 2] == 0:
-                    continue
-                normal = turned(pose, triple(surface, view, at, NORMAL))
-                gap = minus(triple(cells, y, x, 0), point)
-                facing = dot(normal, triple(cells, y, x, depth_map.NORMAL))
-                if facing > 0.5 and abs(gap[2]) < 3 * reach:
-                    distance = dot(gap, normal)
-                    constrain(system, pose, point, normal, distance, biweight(distance / reach))
-            for at in range(points // 2):
-                point = moved(pose, triple(contour, view, at, 0))
-                right, down, motion = across_edge(
-                    point, turned(pose, triple(contour, view, at, NORMAL))
-                )
-                gap, weight = _find_edge(frame, point, right, down, reach, radius)
-                if weight > 0:
-                    constrain(system, pose, point, motion, gap, CONTOUR_WEIGHT * weight)
+            reach = max(share * radius, tolerance(frame.scene, pose, radius))
+            _match_surface(
+                system, frame.scene, views.surface[view : view + 1, :points], pose, reach
+            )
+            _match_edges(system, frame, views, view, pose, points, reach, radius, share == 0)
             step(system, pose, radius, 0.004 * points)
 
 
-@inner
-def _find_edge(
-    frame: Frame, point: Vector, right: float, down: float, reach: float, radius: float
-) -> tuple[float, float]:
-    """How far out, in metres, the part's surface ends near a contour point, and how surely.
+@leaf
+def _match_surface(system: Array, scene: DepthMap, rows: Array, pose: Array, reach: float) -> None:
+    for at in range(rows.shape[1]):
+        point = moved(pose, triple(rows, 0, at, 0))
+        y, x = cell_at(scene, *projected(scene.lens, point))
+        if y < 0 or scene.cells[y, x, 2] == 0:
+            continue
+        normal = turned(pose, triple(rows, 0, at, NORMAL))
+        gap = minus(triple(scene.cells, y, x, 0), point)
+        facing = dot(normal, triple(scene.cells, y, x, depth_map.NORMAL))
+        if facing > 0.5 and abs(gap[2]) < 3 * reach:
+            distance = dot(gap, normal)
+            constrain(system, pose, point, normal, distance, biweight(distance / reach))
 
-    Depth says roughly where. Colour, whose edges are sharper, says exactly where.
-    """
-    scene, cells = frame.scene, frame.scene.cells
+
+@leaf
+def _match_edges(
+    system: Array,
+    frame: Frame,
+    views: Viewpoints,
+    view: int,
+    pose: Array,
+    points: int,
+    reach: float,
+    radius: float,
+    by_colour: bool,
+) -> None:
+    """Depth says roughly where the contour is. Colour, whose edges are sharper, says exactly."""
+    for at in range(points // 2):
+        point, right, down, motion = edge_at(views.contour, view, at, pose)
+        gap = _depth_edge(frame.scene, point, right, down, reach, radius)
+        if gap < math.inf:
+            if by_colour:
+                gap = _colour_edge(frame, point, right, down, gap)[0]
+            constrain(system, pose, point, motion, gap, EDGE_WEIGHT * biweight(gap / (2 * reach)))
+    for at in range(int(by_colour * points // 4 * views.edges[view, 0, STRENGTH])):
+        point, right, down, motion = edge_at(views.edges, view, at, pose)
+        gap, weight = _colour_edge(frame, point, right, down, 0.0)
+        constrain(system, pose, point, motion, gap, EDGE_WEIGHT * weight)
+
+
+@leaf
+def _depth_edge(
+    scene: DepthMap, point: Vector, right: float, down: float, reach: float, radius: float
+) -> float:
+    """How far out, in metres, the part's surface ends near a contour point; or infinity."""
+    cells = scene.cells
     x, y = projected(scene.lens, point)
     metres = point[2] / scene.lens[0]  # of a cell
     stride = max(1.0, 1.5 * reach / metres / SEARCH_STEPS)
@@ -141,32 +172,40 @@ def _find_edge(
     for at in range(-SEARCH_STEPS, SEARCH_STEPS + 1):
         row, column = cell_at(scene, x + at * stride * right, y + at * stride * down)
         if row < 0:
-            return 0.0, 0.0
+            return math.inf
         z = cells[row, column, 2]
         ends = z == 0 or z > point[2] + near or cells[row, column, PLANE] > BACKGROUND * radius
         ends |= inside and z > last + reach + 2 * stride * metres
         if inside and ends and abs(at - 0.5) < abs(found):
             found = at - 0.5
         inside, last = not ends and z > point[2] - 2 * near, z
-    if found == math.inf:
-        return 0.0, 0.0
-    gap = found * stride * metres
+    return found * stride * metres
+
+
+@leaf
+def _colour_edge(
+    frame: Frame, point: Vector, right: float, down: float, gap: float
+) -> tuple[float, float]:
+    """How far out, in metres, the colours change near `gap`, and from 0 to 1 how clearly."""
     x, y = projected(frame.lens, point)
-    metres, spread = point[2] / frame.lens[0], max(1.0, 0.5 * frame.lens[0] / scene.lens[0])
-    weights, offsets = 0.3, 0.0
+    metres, spread = point[2] / frame.lens[0], max(1.0, 0.5 * frame.lens[0] / frame.scene.lens[0])
+    x, y, right, down = (
+        x + gap / metres * right,
+        y + gap / metres * down,
+        spread * right,
+        spread * down,
+    )
+    before = colours.pixel(frame.image, x - 5 * right, y - 5 * down)
+    middle = colours.pixel(frame.image, x - 4 * right, y - 4 * down)
+    weights = offsets = 0.0
     for at in range(-4, 5):
-        offset = gap / metres + at * spread
-        u, v = x + offset * right, y + offset * down
-        change = colours.contrast(
-            colours.pixel(frame.image, u - spread * right, v - spread * down),
-            colours.pixel(frame.image, u + spread * right, v + spread * down),
-        )
-        weights, offsets = weights + change**4, offsets + at * spread * change**4
-    gap += offsets / weights * metres
-    return gap, biweight(gap / (2 * reach))
+        after = colours.pixel(frame.image, x + (at + 1) * right, y + (at + 1) * down)
+        weight = colours.contrast(before, after) ** 4 * (1 - at * at / 25)
+        weights, offsets, before, middle = weights + weight, offsets + at * weight, middle, after
+    return gap + offsets / (weights + 0.3) * spread * metres, weights / (weights + 1)
 
 
-@inner
+@leaf
 def agreement(scene: DepthMap, point: Vector, normal: Vector, reach: float) -> tuple[float, float]:
     """From 0 to 1 how well the depth confirms a surface point, and how far behind it that lies.
 
@@ -186,54 +225,60 @@ def agreement(scene: DepthMap, point: Vector, normal: Vector, reach: float) -> t
 @kernel
 def measure(frame: Frame, views: Viewpoints, radius: float, poses: Array, points: int) -> Array:
     """(poses, MEASURES): the fields of `DepthEvidence`, from so many surface points."""
-    scene, surface = frame.scene, views.surface
     result, moments = np.zeros((len(poses), MEASURES)), np.zeros(colours.MOMENTS)
     for number, pose in enumerate(poses):
-        view, reach = allowed_view(views.directions, pose, radius), tolerance(scene, pose, radius)
-        if view < 0:
-            continue
-        blur = 0.015 * radius * frame.lens[0] / max(pose[2, 3], radius)
-        confirmed = touching = through = hidden = unknown = background = colour = 0.0
-        facing, moments[:] = (0.0, 0.0, 0.0), 0.0
-        for at in range(points):
-            point = moved(pose, triple(surface, view, at, 0))
-            normal = turned(pose, triple(surface, view, at, NORMAL))
-            weight, behind = agreement(scene, point, normal, reach)
-            unknown += math.isnan(behind)
-            through += behind > 1.3
-            hidden += behind < -2
-            touching += abs(behind) < 1.3
-            if weight > 0:
-                confirmed += weight
-                facing = (
-                    facing[0] + weight * normal[0],
-                    facing[1] + weight * normal[1],
-                    facing[2] + weight * normal[2],
-                )
-                y, x = cell_at(scene, *projected(scene.lens, point))
-                background += weight * (scene.cells[y, x, PLANE] > BACKGROUND * radius)
-                u, v = projected(frame.lens, point)
-                seen = colours.opponent(colours.mean_pixel(frame.image, u, v, blur, blur))
-                expected = colours.opponent(triple(surface, view, at, COLOUR))
-                colour += weight * colours.likeness(seen, expected)
-                colours.accumulate(moments, seen, expected, weight)
-        some = confirmed + 1e-9
-        shares = (
-            confirmed / points,
-            confirmed / (touching + 1e-9),
-            through / points,
-            hidden / points,
-            unknown / points,
-            background / some,
-        )
-        row = shares + _contour(frame, views.contour, view, pose, radius, points // 2)
-        row = row + (colour / some,) + colours.correlation(moments)  # noqa: RUF005
-        for column, value in enumerate(row + (1 - math.sqrt(dot(facing, facing)) / some,)):  # noqa: RUF005
-            result[number, column] = value
+        view = allowed_view(views.directions, pose, radius)
+        if view >= 0:
+            row = _surface(frame, views.surface, view, pose, radius, points, moments)
+            contour = _contour(frame, views.contour, view, pose, radius, points // 2)
+            scale = max(1.0, 0.025 * radius * frame.lens[0] / pose[2, 3])
+            edges = inner_edges(frame.image, frame.lens, views, view, pose, points // 4, scale)
+            for column, value in enumerate((*row, *colours.compare(moments), *contour, edges)):
+                result[number, column] = value
     return result
 
 
-@inner
+@leaf
+def _surface(
+    frame: Frame, surface: Array, view: int, pose: Array, radius: float, points: int, moments: Array
+) -> tuple[float, ...]:
+    """The fields from `confirmed` to `colour`. `moments` gets the sums of the colours."""
+    scene, reach = frame.scene, tolerance(frame.scene, pose, radius)
+    blur = 0.015 * radius * frame.lens[0] / pose[2, 3]
+    confirmed = close = touching = through = hidden = unknown = background = colour = 0.0
+    facing, moments[:] = (0.0, 0.0, 0.0), 0.0
+    for at in range(points):
+        point = moved(pose, triple(surface, view, at, 0))
+        normal = turned(pose, triple(surface, view, at, NORMAL))
+        weight, behind = agreement(scene, point, normal, reach)
+        unknown += math.isnan(behind)
+        through += behind > 1.3
+        hidden += behind < -2
+        if abs(behind) < 1.3:
+            touching, close = touching + 1, close + weight / (1 + (behind / 0.35) ** 2)
+        if weight > 0:
+            confirmed, facing = confirmed + weight, plus(facing, normal, weight)
+            y, x = cell_at(scene, *projected(scene.lens, point))
+            background += weight * (scene.cells[y, x, PLANE] > BACKGROUND * radius)
+            u, v = projected(frame.lens, point)
+            seen = colours.opponent(colours.mean_pixel(frame.image, u, v, blur, blur))
+            expected = colours.opponent(triple(surface, view, at, COLOUR))
+            colour += weight * colours.likeness(seen, expected)
+            colours.accumulate(moments, normal, seen, expected, weight)
+    some = confirmed + 1e-9
+    return (
+        confirmed / points,
+        close / (touching + 1e-9),
+        through / points,
+        hidden / points,
+        unknown / points,
+        background / some,
+        1 - math.sqrt(dot(facing, facing)) / some,
+        colour / some,
+    )
+
+
+@leaf
 def _contour(
     frame: Frame, contour: Array, view: int, pose: Array, radius: float, points: int
 ) -> Vector:
@@ -243,8 +288,7 @@ def _contour(
     pixels = 0.5 * margin * frame.lens[0] / scene.lens[0]
     ends = goes_on = change = shown = 0.0
     for at in range(points):
-        point = moved(pose, triple(contour, view, at, 0))
-        right, down, _ = across_edge(point, turned(pose, triple(contour, view, at, NORMAL)))
+        point, right, down, _ = edge_at(contour, view, at, pose)
         x, y = projected(scene.lens, point)
         row, column = cell_at(scene, x - 0.7 * margin * right, y - 0.7 * margin * down)
         v, u = cell_at(scene, x + margin * right, y + margin * down)

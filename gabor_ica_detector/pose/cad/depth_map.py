@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.pose.cad.vectors import Lens, dot, minus, triple, unit
+from gabor_ica_detector.pose.cad.vectors import Lens, dot, minus, plus, triple, unit
 
 NORMAL, PLANE = 3, 6  # a cell's row: x, y, z, its normal, and how far its flat region extends
 IS_EDGE = 6  # a sample's row: x, y, z, its normal, and 1 if that is an edge's outward direction
+CELLS_ACROSS = 32  # of the grid, over the smallest part at the frame's median range
+MOST_CELLS = 320_000
 STEEPEST = 3.0  # the slope beyond which neighbouring depths are taken for two surfaces
 WARP = 0.002  # of the range: how far a depth camera bends a plane
 FLAT_COSINE = 0.8  # between a cell's normal and that of its flat region
@@ -27,6 +29,16 @@ class DepthMap(NamedTuple):
     """Of the grid, not of the picture."""
     noise: float
     """The standard deviation of a depth, over the square of that depth."""
+
+
+def grid_stride(depth: Array, lens: Lens, radius: float) -> int:
+    """Pixels between the cells that resolve a part of this radius; 0 if there is no depth."""
+    some = depth[::8, ::8]
+    some = some[(some > 0) & (some < np.inf)]
+    if not some.size:
+        return 0
+    wanted = round(2 * radius * lens[0] / float(np.median(some)) / CELLS_ACROSS)
+    return max(min(wanted, min(depth.shape) // 100), math.ceil(math.sqrt(depth.size / MOST_CELLS)))
 
 
 def depth_map(depth: Array, lens: Lens, stride: int) -> DepthMap:
@@ -45,7 +57,7 @@ def depth_map(depth: Array, lens: Lens, stride: int) -> DepthMap:
     return result
 
 
-@inner
+@leaf
 def uncertainty(scene: DepthMap, z: float) -> float:
     """How far, in metres, a cell at depth `z` may lie from the true surface."""
     return (WARP + 2 * scene.noise * z) * z
@@ -113,13 +125,7 @@ def _grow_flat_regions(scene: DepthMap) -> None:
                 point, own = triple(cells, y, x, 0), triple(cells, y, x, NORMAL)
                 done += 1
                 share = 1 / min(done, 3000)  # forgets slowly, to follow a warped table
-                gap = minus(point, centre)
-                centre = (
-                    centre[0] + share * gap[0],
-                    centre[1] + share * gap[1],
-                    centre[2] + share * gap[2],
-                )
-                facing = facing[0] + own[0], facing[1] + own[1], facing[2] + own[2]
+                centre, facing = plus(centre, minus(point, centre), share), plus(facing, own, 1.0)
                 if done < 32 or done % 16 == 0:
                     normal = unit(facing)
                 reach = uncertainty(scene, point[2])
@@ -194,7 +200,7 @@ def oriented_samples(scene: DepthMap, spacing: float, widest: float) -> Array:
     return samples[:kept]
 
 
-@inner
+@leaf
 def _outwards(scene: DepthMap, y: int, x: int, widest: float) -> tuple[float, float]:
     """The way in which a cell's surface ends in front of something else; 0, 0 if it does not."""
     cells = scene.cells

@@ -2,98 +2,112 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gabor_ica_detector.model.types import Array, Box
 from gabor_ica_detector.pose.cad import depth_fit
 from gabor_ica_detector.pose.cad.colours import likenesses
-from gabor_ica_detector.pose.cad.depth_fit import DepthEvidence, Frame
-from gabor_ica_detector.pose.cad.depth_map import IS_EDGE
+from gabor_ica_detector.pose.cad.depth_fit import Frame
+from gabor_ica_detector.pose.cad.depth_map import IS_EDGE, oriented_samples
 from gabor_ica_detector.pose.cad.pair_features import vote
 from gabor_ica_detector.pose.cad.part import Part
-from gabor_ica_detector.pose.cad.scoring import depth_quality
-from gabor_ica_detector.pose.cad.vectors import distinct, pixels_of
+from gabor_ica_detector.pose.cad.scoring import depth_logits
+from gabor_ica_detector.pose.cad.vectors import Fits, distinct, pixels_of
 
 SEED_BONUS = 4.0  # how much likelier a sample in a 2D detection's box is to be a reference point
-# Radii within which points are matched, step by step.
-ROUGH = np.array([0.25, 0.15, 0.1])
-FINE = np.array([0.15, 0.12, 0.08, 0.06, 0.04, 0.0])
-POLISH = np.array([0.08, 0.0, 0.0])
-HOPELESS = -5.0  # a quality
+SAMPLES_A_REFERENCE = 12
+SAME = 0.2  # radii within which two poses are one
 
 
-def voted_poses(
-    part: Part, frame: Frame, samples: Array, boxes: list[Box], references: int
-) -> Array:
-    """(n, 4, 4) poses from so many reference points, drawn where the part is likeliest to be."""
-    rows = np.flatnonzero(samples[:, IS_EDGE] == 0)
-    x, y = pixels_of(frame.lens, samples[rows, :3]).T
-    height, width = frame.image.shape[:2]
-    seen = frame.image[
-        y.round().astype(int).clip(0, height - 1), x.round().astype(int).clip(0, width - 1)
-    ]
-    weights = 1 / samples[rows, 2] ** 2  # as the pixels that a sample covers
-    if part.mesh.colours is not None:
-        weights *= 0.01 + likenesses(seen, part.templates.palette).max(axis=1) ** 2
-    seeded = np.zeros(len(rows), bool)
+class Pass(NamedTuple):
+    """One round of refining poses and dropping the worst."""
+
+    points: int
+    """Of the surface, that are refined on."""
+    reaches: tuple[float, ...]
+    """As `depth_fit.refine` takes them."""
+    measured: int
+    """Points that are scored on."""
+    least: float
+    """The log odds that a pose needs to go on."""
+
+
+ROUGH = Pass(32, (0.25, 0.12), 48, -14.0)
+FINE = Pass(64, (0.15, 0.1, 0.07, 0.05, 0.05), 128, -8.0)
+TURNED = Pass(32, (0.08,), 96, -8.0)  # for the near symmetries of a refined pose
+POLISH = Pass(128, (0.06, 0.0, 0.0, 0.0), 192, -6.0)
+
+
+class Samples(NamedTuple):
+    """A frame's oriented samples at one spacing."""
+
+    rows: Array
+    """As `oriented_samples` gives them, sorted by y."""
+    surface: Array
+    """The indices of those that are no edges, and so may be reference points."""
+    pixels: Array
+    """(surface, 2)."""
+    colours: Array
+    """(surface, 3) BGR."""
+
+    @classmethod
+    def of(cls, frame: Frame, spacing: float, radius: float) -> Samples:
+        """Sample all that is no background for a part of this radius."""
+        rows = oriented_samples(frame.scene, spacing, depth_fit.BACKGROUND * radius)
+        rows = rows[np.argsort(rows[:, 1])]
+        surface = np.flatnonzero(rows[:, IS_EDGE] == 0)
+        pixels = pixels_of(frame.lens, rows[surface, :3])
+        x, y = (pixels + 0.5).astype(int).clip(0, np.subtract(frame.image.shape[1::-1], 1)).T
+        return cls(rows, surface, pixels, frame.image[y, x])
+
+
+def voted_poses(part: Part, samples: Samples, boxes: list[Box], most: int, count: int) -> Array:
+    """The `count` (4, 4) poses with most votes.
+
+    Up to `most` reference points are drawn, where colours and 2D `boxes` make the part likeliest.
+    """
+    coloured, (x, y) = part.mesh.colours is not None, samples.pixels.T
+    weights = 1 / samples.rows[samples.surface, 2] ** 2  # as the pixels that a sample covers
+    if coloured:
+        weights *= 0.01 + likenesses(part.templates.palette, samples.colours).max(axis=0) ** 2
+    seeded = np.zeros(len(weights), bool)
     for x0, y0, x1, y1 in boxes:
         seeded |= (x > x0) & (x < x1) & (y > y0) & (y < y1)
     weights[seeded] *= SEED_BONUS
-    total = np.cumsum(weights)
-    chosen = np.unique(
-        np.searchsorted(total, (np.arange(references) + 0.5) / references * total[-1:].sum())
-    )
-    chosen = chosen[chosen < len(rows)]
-    if part.mesh.colours is None:
-        priors = np.ones((len(chosen), len(part.pairs.frames)), np.float32)
-    else:
-        priors = 0.5 + np.sqrt(likenesses(seen[chosen], part.pairs.colours))
-    poses, votes = vote(part.pairs, samples, rows[chosen], priors)
-    radius = part.mesh.radius
-    return np.asarray(
-        poses[
-            distinct(
-                poses,
-                np.argsort(-votes)[: (votes > 0).sum()],
-                0.2 * radius,
-                radius,
-                len(poses),
-                1.0,
-            )
-        ]
-    )
+    references = min(most, max(count, len(weights) // SAMPLES_A_REFERENCE))
+    marks = np.floor(np.cumsum(weights) * references / (weights.sum() + 1e-9) + 0.5)
+    chosen = np.flatnonzero(np.diff(marks, prepend=0))
+    priors = np.ones((len(chosen), len(part.pairs.frames)), np.float32)
+    if coloured:
+        priors = 0.5 + np.sqrt(likenesses(samples.colours[chosen], part.pairs.colours))
+    poses, votes = vote(part.pairs, samples.rows, samples.surface[chosen], priors)
+    order, radius = np.argsort(-votes)[: (votes > 0).sum()], part.mesh.radius
+    return np.asarray(poses[distinct(poses, order, SAME * radius, radius, count, 1.0)])
 
 
-def search_depth(part: Part, frame: Frame, poses: Array, count: int) -> tuple[Array, Array]:
-    """Refine rough poses. Return up to `count`, the best first, with rows of `DepthEvidence`."""
-    poses = _best(part, frame, poses, 32, ROUGH, count)[0]
-    poses = _best(part, frame, poses, 96, FINE, count)[0]
-    near, radius = part.symmetries.near, part.mesh.radius
-    kept = distinct(
-        poses, np.arange(len(poses)), 0.4 * radius, 0.0 if len(near) else radius, count // 3, 1.0
-    )
-    poses = poses[kept]
-    if len(near):
-        poses = np.concatenate(
-            [
-                poses,
-                *(
-                    _best(part, frame, pose @ near, 64, POLISH[:2], 2)[0]
-                    for pose in poses[: max(3, count // 8)]
-                ),
-            ]
+def search_depth(part: Part, frame: Frame, poses: Array, count: int) -> Fits:
+    """Refine rough (n, 4, 4) poses, of which `count` get more than a first look."""
+    poses = _run(ROUGH, part, frame, poses, count).poses
+    poses = _run(FINE, part, frame, poses, count // 3).poses
+    if len(near := part.symmetries.near):
+        places = distinct(
+            poses, np.arange(len(poses)), 2 * SAME * part.mesh.radius, 0.0, 1 + count // 8, 1.0
         )
-    return _best(part, frame, poses, 192, POLISH, count)
+        turned = [_run(TURNED, part, frame, poses[at] @ near, 2).poses for at in places]
+        poses = np.concatenate([poses, *turned])
+    return _run(POLISH, part, frame, poses, count)
 
 
-def _best(
-    part: Part, frame: Frame, poses: Array, points: int, reaches: Array, count: int
-) -> tuple[Array, Array]:
+def _run(stage: Pass, part: Part, frame: Frame, poses: Array, count: int) -> Fits:
     """Refine poses, and keep the best `count` that differ."""
     radius = part.mesh.radius
-    depth_fit.refine(frame, part.viewpoints, radius, poses, points, reaches)
-    evidence = depth_fit.measure(frame, part.viewpoints, radius, poses, min(2 * points, 192))
-    quality = depth_quality(DepthEvidence(*evidence.T), part.mesh.colours is not None)
-    order = np.argsort(-quality)[: (quality > HOPELESS).sum()]
-    kept = distinct(poses, order, 0.2 * radius, radius, count, 1.0)
-    return poses[kept], evidence[kept]
+    if not len(poses):
+        return Fits(poses, np.zeros((0, depth_fit.MEASURES)), np.zeros(0))
+    depth_fit.refine(frame, part.viewpoints, radius, poses, stage.points, np.array(stage.reaches))
+    evidence = depth_fit.measure(frame, part.viewpoints, radius, poses, stage.measured)
+    logits = depth_logits(evidence, part.mesh.colours is not None)
+    order = np.argsort(-logits)[: (logits > stage.least).sum()]
+    kept = distinct(poses, order, SAME * radius, radius, count, 1.0)
+    return Fits(poses[kept], evidence[kept], logits[kept])

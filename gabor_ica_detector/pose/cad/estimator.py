@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -12,15 +13,15 @@ from scipy.special import expit
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
 from gabor_ica_detector.model.detection import Box3D, Detection, OrientedBox
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.pose.cad import scoring
 from gabor_ica_detector.pose.cad.colour_fit import ColourEvidence
 from gabor_ica_detector.pose.cad.colour_search import rough_poses, search_colour
-from gabor_ica_detector.pose.cad.depth_fit import BACKGROUND, DepthEvidence, Frame, match_range
-from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map, oriented_samples
-from gabor_ica_detector.pose.cad.depth_search import search_depth, voted_poses
+from gabor_ica_detector.pose.cad.depth_fit import DepthEvidence, Frame, match_range
+from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map, grid_stride
+from gabor_ica_detector.pose.cad.depth_search import Samples, search_depth, voted_poses
 from gabor_ica_detector.pose.cad.nms import Candidate, suppress
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.pinhole import undistorted, undistorted_seed
+from gabor_ica_detector.pose.cad.scoring import SEED_WEIGHT
 from gabor_ica_detector.pose.cad.vectors import Lens
 from gabor_ica_detector.pose.camera import Camera
 from gabor_ica_detector.pose.rigid import rigid
@@ -28,11 +29,12 @@ from gabor_ica_detector.teaching.rendering import render_from
 
 SEED_SCORE = 0.005  # the lowest 2D score that is worth a look
 SURE_SEED = 0.2  # every seed above this is followed up
-SEEDS, DEPTH_SEEDS = 14, 6  # and weaker ones up to this many, without depth and with it
-CELLS_ACROSS = 32  # of the depth grid, over the smallest part at the frame's median range
-MOST_CELLS = 320_000
-REFERENCES, LEAST_REFERENCES = 1000, 120  # points that vote: for all the parts, and for each
-REFINED, LEAST_REFINED = 150, 24  # poses, likewise
+SEEDS, DEPTH_SEEDS = 14, 4  # and weaker ones up to this many, without depth and with it
+# Budgets with depth: for all the parts together, and the least for each.
+REFERENCES = 3000, 100  # points that vote
+VOTED = 800, 60  # poses that get a first look
+REFINED = 240, 24  # and a second
+REFINED_A_SEED = 6
 LEAST_DEPTH = 0.3  # a seed with depth on less of its box is shiny or black, and is fitted by colour
 
 
@@ -86,81 +88,55 @@ class PoseEstimator:
             self.estimate(image, camera, depth, seeds, least, (), SERIAL)
 
     def _scene(self, depth: Array, lens: Lens, labels: list[str]) -> DepthMap | None:
-        some = depth[::8, ::8]
-        some = some[(some > 0) & (some < np.inf)]
-        if not some.size:
-            return None
-        across = (
-            2 * min(self.parts[label].mesh.radius for label in labels) * lens[0] / np.median(some)
-        )
-        stride = max(
-            min(round(across / CELLS_ACROSS), min(depth.shape) // 100),
-            math.ceil(math.sqrt(depth.size / MOST_CELLS)),
-        )
-        return depth_map(depth, lens, stride)
+        stride = grid_stride(depth, lens, min(self.parts[label].mesh.radius for label in labels))
+        return depth_map(depth, lens, stride) if stride else None
 
     def _by_colour(
         self, image: Array, lens: Lens, seeds: list[Detection], workers: Workers
     ) -> list[Candidate]:
         def follow(seed: Detection) -> list[Candidate]:
-            part = self.parts[seed.label]
-            poses, rows = search_colour(part, image, lens, seed)
-            evidence = ColourEvidence(*rows.T)
-            logits = scoring.colour_logits(evidence, part.mesh.colours is not None, seed.score)
-            return [
-                Candidate(seed.label, pose, logits[0], evidence.visible[0], False)
-                for pose in poses[:1]
-            ]
+            fits = search_colour(self.parts[seed.label], image, lens, seed)
+            logits = fits.logits + SEED_WEIGHT * math.log(seed.score + SEED_SCORE)
+            rows = zip(fits.poses, logits, ColourEvidence(*fits.evidence.T).visible, strict=True)
+            return [Candidate(seed.label, *row, by_depth=False) for row in rows]
 
-        return [found for some in workers.map(follow, seeds) for found in some]
+        return list(chain(*workers.map(follow, seeds)))
 
     def _by_depth(
         self, frame: Frame, labels: list[str], seeds: list[Detection], workers: Workers
     ) -> list[Candidate]:
-        widest: dict[float, float] = {}
-        for label in sorted(labels, key=lambda label: self.parts[label].mesh.radius):
-            widest[self.parts[label].pairs.spacing[0]] = BACKGROUND * self.parts[label].mesh.radius
-        samples = {
-            spacing: oriented_samples(frame.scene, spacing, widest[spacing]) for spacing in widest
-        }
-        samples = {spacing: rows[np.argsort(rows[:, 1])] for spacing, rows in samples.items()}
+        by_size = sorted((self.parts[label] for label in labels), key=lambda one: one.mesh.radius)
+        largest = {part.pairs.spacing[0]: part.mesh.radius for part in by_size}
+        samples = {spacing: Samples.of(frame, spacing, largest[spacing]) for spacing in largest}
+
+        references, voted, refined = (
+            max(least, whole // len(labels)) for whole, least in (REFERENCES, VOTED, REFINED)
+        )
 
         def fitted(label: str, poses: Array, count: int) -> list[Candidate]:
-            part = self.parts[label]
-            poses, rows = search_depth(part, frame, poses, count)
-            evidence = DepthEvidence(*rows.T)
-            logits = scoring.depth_quality(evidence, part.mesh.colours is not None)
-            return [
-                Candidate(label, pose, logit, 1 - hidden, True)
-                for pose, logit, hidden in zip(
-                    poses, logits.tolist(), evidence.hidden.tolist(), strict=True
-                )
-            ]
+            fits = search_depth(self.parts[label], frame, poses, count)
+            visible = 1 - DepthEvidence(*fits.evidence.T).hidden
+            rows = zip(fits.poses, fits.logits, visible, strict=True)
+            return [Candidate(label, *row, by_depth=True) for row in rows]
 
         def vote(label: str) -> list[Candidate]:
             part, boxes = self.parts[label], [seed.box for seed in seeds if seed.label == label]
-            references = max(LEAST_REFERENCES, REFERENCES // len(labels))
-            poses = voted_poses(part, frame, samples[part.pairs.spacing[0]], boxes, references)
-            return fitted(label, poses, max(LEAST_REFINED, REFINED // len(labels)))
+            poses = voted_poses(part, samples[part.pairs.spacing[0]], boxes, references, voted)
+            return fitted(label, poses, refined)
 
         def follow(seed: Detection) -> list[Candidate]:
             part = self.parts[seed.label]
             crop, poses = rough_poses(part, frame.image, frame.lens, seed)
             poses = crop.rotation @ poses
             match_range(frame.scene, part.viewpoints, poses)
-            return fitted(seed.label, poses, 6)
+            return fitted(seed.label, poses, REFINED_A_SEED)
 
-        found = [one for some in workers.map(vote, labels) for one in some]
+        found = list(chain(*workers.map(vote, labels)))
         sure = [one for one in found if one.logit > 0]
-        seeds = _worthwhile(
-            [seed for seed in seeds if not _explained(seed, sure, frame.lens)], DEPTH_SEEDS
-        )
+        seeds = [seed for seed in seeds if not _explained(seed, sure, frame.lens)]
+        seeds = _worthwhile(seeds, DEPTH_SEEDS)
         blind = [seed for seed in seeds if _depth_share(seed, frame) < LEAST_DEPTH]
-        found += [
-            one
-            for some in workers.map(follow, [seed for seed in seeds if seed not in blind])
-            for one in some
-        ]
+        found += chain(*workers.map(follow, [seed for seed in seeds if seed not in blind]))
         return found + self._by_colour(frame.image, frame.lens, blind, workers)
 
 

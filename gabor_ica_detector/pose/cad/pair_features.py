@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.model.mesh import Mesh
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.depth_map import IS_EDGE, NORMAL, depth_map, oriented_samples
@@ -98,7 +98,7 @@ def _sampled(mesh: Mesh, direction: Array, spacing: float) -> Array:
     return samples
 
 
-@inner
+@leaf
 def _vector(samples: Array, row: int, column: int) -> Vector:
     return (
         np.float64(samples[row, column]),
@@ -107,7 +107,7 @@ def _vector(samples: Array, row: int, column: int) -> Vector:
     )
 
 
-@inner
+@leaf
 def _feature(
     samples: Array, row: int, origin: Vector, axes: tuple[Vector, Vector, Vector], spacing: float
 ) -> tuple[int, float]:

@@ -15,7 +15,7 @@ from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.pose.cad.pair_features import PairTable, learn_pairs
 from gabor_ica_detector.pose.cad.symmetry import Symmetries, find_symmetries
 from gabor_ica_detector.pose.cad.templates import PALETTE, Templates, templates_of
-from gabor_ica_detector.pose.cad.vectors import nearest_view
+from gabor_ica_detector.pose.cad.vectors import view_of
 from gabor_ica_detector.pose.cad.viewpoints import COLOUR, Viewpoints, sample_viewpoints
 from gabor_ica_detector.teaching.rendering import view_directions
 
@@ -66,12 +66,12 @@ class Part:
 
     def outline(self, pose: Array) -> Array:
         """The (n, 3) corners of its outer border at a pose, in the optical frame."""
-        view = nearest_view(self.viewpoints.directions, pose)[0]
+        view = view_of(self.viewpoints.directions, pose)
         return np.asarray(self.viewpoints.outline[view] @ pose[:3, :3].T + pose[:3, 3])
 
     def anchor(self, pose: Array) -> Array:
         """The (3,) point of the surface that shows at a pose nearest its silhouette's centroid."""
-        view = nearest_view(self.viewpoints.directions, pose)[0]
+        view = view_of(self.viewpoints.directions, pose)
         points = self.viewpoints.surface[view, :, :3] @ pose[:3, :3].T + pose[:3, 3]
         flat = points[:, :2] / points[:, 2:]
         return np.asarray(points[np.square(flat - flat.mean(axis=0)).sum(axis=1).argmin()])

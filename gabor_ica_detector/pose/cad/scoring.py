@@ -1,4 +1,8 @@
-"""From the evidence for a pose to its score."""
+"""From the evidence for a pose to the log odds that it is right.
+
+The weights are a logistic regression on rendered scenes of generated parts, which
+`benchmarks/poses/fit_scores.py` repeats.
+"""
 
 from __future__ import annotations
 
@@ -8,31 +12,79 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.colour_fit import ColourEvidence
 from gabor_ica_detector.pose.cad.depth_fit import DepthEvidence
 
+DEPTH_WEIGHTS = {
+    "confirmed": 2.8,
+    "closeness": 3.2,
+    "seen_through": -7.0,
+    "clash": -3.0,
+    "background": -2.6,
+    "relief": 0.2,
+    "depth_edge": 3.3,
+    "goes_on": -7.4,
+    "colour_edge": 2.5,
+    "edges": 4.2,
+    "coloured": -4.2,
+    "colour": 6.9,
+    "pattern": 1.0,
+    "strong_pattern": 4.0,
+    "bias": -8.9,
+}
+COLOUR_WEIGHTS = {
+    "region": 5.8,
+    "contour": 4.4,
+    "edges": 4.4,
+    "filled": -2.5,
+    "shading": 2.4,
+    "coloured": -1.8,
+    "colour": 5.0,
+    "pattern": 1.0,
+    "strong_pattern": 4.0,
+    "bias": -8.0,
+}
+SEED_WEIGHT = 0.5  # of the logarithm of a 2D score, which colour alone needs to tell things apart
 
-def depth_quality(e: DepthEvidence, coloured: bool) -> Array:
-    clash = (1 - e.hidden - e.unknown - e.seen_through - e.confirmed).clip(0)
-    q = (
-        5 * np.sqrt(e.confirmed)
-        + 2 * e.closeness
-        - 12 * e.seen_through
-        - 2 * clash
-        - 3 * e.background
-        + 4 * e.depth_edge
-        - 6 * e.goes_on
-        + 1.5 * e.colour_edge
-        - 8.5
-    )
-    if coloured:
-        q += 5 * (np.sqrt(e.colour) - 0.7) + 5 * e.patterned * (e.pattern - 0.3) + e.pattern
-    return q
+
+def depth_terms(rows: Array, coloured: bool) -> dict[str, Array | float]:
+    """What DEPTH_WEIGHTS weigh, for rows of `DepthEvidence`."""
+    seen = DepthEvidence(*rows.T)
+    return _colour_terms(seen, coloured) | {
+        "confirmed": np.sqrt(seen.confirmed),
+        "closeness": seen.closeness,
+        "seen_through": np.sqrt(seen.seen_through + 0.01),
+        "clash": 1 - seen.hidden - seen.unknown - seen.seen_through - seen.confirmed,
+        "background": seen.background,
+        "relief": np.sqrt(seen.relief.clip(0, 0.3)),
+        "depth_edge": seen.depth_edge,
+        "goes_on": seen.goes_on,
+        "colour_edge": seen.colour_edge,
+        "edges": seen.edges,
+    }
 
 
-def colour_quality(e: ColourEvidence, coloured: bool) -> Array:
-    q = 5 * e.region + 5 * e.contour + 4 * e.edges + 1 * e.filled + 2 * e.shading - 7
-    if coloured:
-        q += 2 * (e.colour - 0.5) + 2 * e.pattern
-    return q
+def colour_terms(rows: Array, coloured: bool) -> dict[str, Array | float]:
+    """What COLOUR_WEIGHTS weigh, for rows of `ColourEvidence`."""
+    seen = ColourEvidence(*rows.T)
+    names = "region", "contour", "edges", "filled", "shading"
+    return _colour_terms(seen, coloured) | {name: getattr(seen, name) for name in names}
 
 
-def colour_logits(e: ColourEvidence, coloured: bool, seed_score: float) -> Array:
-    return colour_quality(e, coloured) + 0.5 * np.log(seed_score + 0.005)
+def depth_logits(rows: Array, coloured: bool) -> Array:
+    """The log odds for rows of `DepthEvidence`."""
+    terms = depth_terms(rows, coloured)
+    return np.asarray(sum(weight * terms[name] for name, weight in DEPTH_WEIGHTS.items()))
+
+
+def colour_logits(rows: Array, coloured: bool) -> Array:
+    """The log odds for rows of `ColourEvidence`."""
+    terms = colour_terms(rows, coloured)
+    return np.asarray(sum(weight * terms[name] for name, weight in COLOUR_WEIGHTS.items()))
+
+
+def _colour_terms(seen: DepthEvidence | ColourEvidence, coloured: bool) -> dict[str, Array | float]:
+    return {
+        "bias": 1.0,
+        "coloured": float(coloured),
+        "colour": coloured * np.sqrt(seen.colour),
+        "pattern": coloured * seen.pattern,
+        "strong_pattern": coloured * seen.patterned * (seen.pattern - 0.3),
+    }

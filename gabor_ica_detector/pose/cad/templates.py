@@ -25,6 +25,7 @@ TURNS = 24
 SCALES = (0.87, 1.0, 1.15)  # of a template's box, against the detection's
 SHIFT = 3  # cells either way
 ASPECT = 0.45  # the most that the logarithms of the two boxes' aspect ratios may differ
+SHORTLIST = 200  # templates that are matched in full
 CONTOUR, EDGES, SURFACE = 32, 16, 16  # points of a template
 # The maps: contours by outward direction, inner edges by orientation, colours, and one of zeros.
 DIRECTIONS, PALETTE = 12, 4
@@ -96,10 +97,10 @@ def best_matches(templates: Templates, crop: Crop, aspect: float, count: int) ->
     """The (count, 4, 4) poses, in the crop's optical frame, that match best, the best first."""
     rows = np.flatnonzero(np.abs(templates.boxes[:, 3] - math.log(aspect)) < ASPECT)
     maps = _response_maps(crop, templates.palette)
-    scores = _slide(maps, templates.places, rows)
-    best = np.argpartition(-scores, count)[:count] if len(rows) > count else np.arange(len(rows))
-    rows = rows[best[np.argsort(-scores[best])]]
-    scales, right, down = _best_shifts(maps, templates.places, rows).T
+    rows = rows[np.argsort(-_slide(maps, templates.places, rows))[:SHORTLIST]]
+    scores, shifts = _best_shifts(maps, templates.places, rows)
+    best = np.argsort(-scores)[:count]
+    rows, (scales, right, down) = rows[best], shifts[best].T
     metres = templates.boxes[rows, 2] / (np.take(SCALES, scales) * FILL * SIDE)  # of a cell
     poses = np.tile(np.eye(4), (len(rows), 1, 1))
     poses[:, :3, :3] = templates.rotations[rows]
@@ -160,42 +161,41 @@ def _response_maps(crop: Crop, palette: Array) -> Array:
 
 @kernel
 def _slide(maps: Array, places: Array, rows: Array) -> Array:
-    """Each row's best sum of responses over all scales and shifts."""
+    """Each row's best sum, roughly: of every other point, at every other shift down."""
     scores, lanes = np.empty(len(rows), np.float32), np.empty(simd.WIDTH, np.float32)
     for number, row in enumerate(rows):
         best = simd.splat(0.0)
         for scale in range(len(places)):
-            a = b = c = d = e = f = g = simd.splat(0.0)
-            for point in range(places.shape[2]):
-                at = places[scale, row, point]
-                a += simd.load(maps, at)
-                b += simd.load(maps, at + SIDE)
-                c += simd.load(maps, at + 2 * SIDE)
-                d += simd.load(maps, at + 3 * SIDE)
-                e += simd.load(maps, at + 4 * SIDE)
-                f += simd.load(maps, at + 5 * SIDE)
-                g += simd.load(maps, at + 6 * SIDE)
-            for total in (a, b, c, d, e, f, g):
-                best = simd.maximum(best, total)
+            above = level = below = simd.splat(0.0)
+            for point in range(0, places.shape[2], 2):
+                at = places[scale, row, point] + SHIFT * SIDE
+                above += simd.load(maps, at - 2 * SIDE)
+                level += simd.load(maps, at)
+                below += simd.load(maps, at + 2 * SIDE)
+            best = simd.maximum(simd.maximum(best, level), simd.maximum(above, below))
         simd.store(lanes, 0, best)
-        scores[number] = lanes.max()
+        scores[number] = lanes[0]
+        for lane in range(1, simd.WIDTH):
+            scores[number] = max(scores[number], lanes[lane])
     return scores
 
 
 @kernel
-def _best_shifts(maps: Array, places: Array, rows: Array) -> Array:
-    """(rows, 3): the scale, and the shifts right and down, that gave each row its score."""
-    result, lanes = np.zeros((len(rows), 3), np.int64), np.empty(simd.WIDTH, np.float32)
+def _best_shifts(maps: Array, places: Array, rows: Array) -> tuple[Array, Array]:
+    """Each row's best sum of responses, and (rows, 3): its scale and its shifts right and down."""
+    scores, shifts = np.zeros(len(rows), np.float32), np.zeros((len(rows), 3), np.int64)
+    lanes = np.empty(simd.WIDTH, np.float32)
     for number, row in enumerate(rows):
-        best = -1.0
         for scale in range(len(places)):
+            own = places[scale, row]
             for down in range(2 * SHIFT + 1):
-                total = simd.splat(0.0)
-                for point in range(places.shape[2]):
-                    total += simd.load(maps, places[scale, row, point] + down * SIDE)
-                simd.store(lanes, 0, total)
+                even = odd = simd.splat(0.0)
+                for point in range(0, len(own), 2):
+                    even += simd.load(maps, simd.peek(own, point) + down * SIDE)
+                    odd += simd.load(maps, simd.peek(own, point + 1) + down * SIDE)
+                simd.store(lanes, 0, even + odd)
                 for right in range(simd.WIDTH):
-                    if lanes[right] > best:
-                        best = lanes[right]
-                        result[number, 0], result[number, 1], result[number, 2] = scale, right, down
-    return result
+                    if lanes[right] > scores[number]:
+                        scores[number] = lanes[right]
+                        shifts[number, 0], shifts[number, 1], shifts[number, 2] = scale, right, down
+    return scores, shifts

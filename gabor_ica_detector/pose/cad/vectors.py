@@ -7,10 +7,11 @@ cx, cy of a pinhole camera, in OpenCV's pixel convention.
 from __future__ import annotations
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.model.types import Array
 
 Vector = tuple[float, float, float]
@@ -18,34 +19,51 @@ Lens = tuple[float, float, float, float]
 NEAR_VIEW = math.cos(math.radians(15))
 
 
-@inner
+class Fits(NamedTuple):
+    """Refined poses of one part, the best first."""
+
+    poses: Array
+    evidence: Array
+    """A row of `DepthEvidence` or of `ColourEvidence` for each."""
+    logits: Array
+    """The log odds that each is right."""
+
+
+@leaf
 def dot(a: Vector, b: Vector) -> float:
     """The scalar product."""
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@inner
+@leaf
 def cross(a: Vector, b: Vector) -> Vector:
     """The vector product."""
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@inner
+@leaf
 def minus(a: Vector, b: Vector) -> Vector:
     """The difference."""
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
-@inner
+@leaf
+def plus(a: Vector, b: Vector, times: float) -> Vector:
+    """`a + times * b`."""
+    return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
+
+
+@leaf
 def unit(a: Vector) -> Vector:
     """The vector scaled to length 1; 0 stays 0."""
     scale = 1 / math.sqrt(dot(a, a) + 1e-30)
     return a[0] * scale, a[1] * scale, a[2] * scale
 
 
-@inner
-def triple(rows: Array, first: int, second: int, column: int) -> Vector:
-    """`rows[first, second, column : column + 3]`."""
+@leaf
+def triple(rows: Array, first: Any, second: Any, column: int) -> Vector:
+    """`rows[first, second, column : column + 3]`, for indices that are not negative."""
+    first, second = np.uint64(first), np.uint64(second)
     return (
         np.float64(rows[first, second, column]),
         np.float64(rows[first, second, column + 1]),
@@ -53,7 +71,7 @@ def triple(rows: Array, first: int, second: int, column: int) -> Vector:
     )
 
 
-@inner
+@leaf
 def turned(pose: Array, a: Vector) -> Vector:
     """A direction in the optical frame."""
     return (
@@ -63,14 +81,14 @@ def turned(pose: Array, a: Vector) -> Vector:
     )
 
 
-@inner
+@leaf
 def moved(pose: Array, a: Vector) -> Vector:
     """A point in the optical frame, kept in front of the camera."""
     x, y, z = turned(pose, a)
     return x + pose[0, 3], y + pose[1, 3], max(z + pose[2, 3], 1e-3)
 
 
-@inner
+@leaf
 def projected(lens: Lens, point: Vector) -> tuple[float, float]:
     """A point's pixel."""
     near = 1 / point[2]
@@ -82,15 +100,22 @@ def pixels_of(lens: Lens, points: Array) -> Array:
     return np.asarray(points[..., :2] / points[..., 2:].clip(1e-3) * lens[:2] + lens[2:])
 
 
-@inner
-def across_edge(point: Vector, normal: Vector) -> tuple[float, float, Vector]:
-    """An edge's unit normal in the picture, and the motion of `point` that moves it that way."""
+@leaf
+def edge_at(rows: Array, view: int, at: int, pose: Array) -> tuple[Vector, float, float, Vector]:
+    """A viewpoint's edge point, its unit normal in the picture, and the motion along that."""
+    point, normal = moved(pose, triple(rows, view, at, 0)), turned(pose, triple(rows, view, at, 3))
     x, y = point[0] / point[2], point[1] / point[2]
     right, down, _ = unit((normal[0] - x * normal[2], normal[1] - y * normal[2], 0.0))
-    return right, down, (right, down, -(right * x + down * y))
+    return point, right, down, (right, down, -(right * x + down * y))
 
 
 @kernel
+def view_of(directions: Array, pose: Array) -> int:
+    """The `nearest_view`, outside a kernel."""
+    return int(nearest_view(directions, pose)[0])
+
+
+@leaf
 def nearest_view(directions: Array, pose: Array) -> tuple[int, float]:
     """The viewpoint from which a pose is seen, and the cosine of the angle that is left."""
     away = unit((pose[0, 3], pose[1, 3], pose[2, 3]))
@@ -105,14 +130,14 @@ def nearest_view(directions: Array, pose: Array) -> tuple[int, float]:
     return best, most
 
 
-@inner
+@leaf
 def allowed_view(directions: Array, pose: Array, radius: float) -> int:
     """The nearest viewpoint; -1 if none was taught near it, or if the part reaches the camera."""
     view, cosine = nearest_view(directions, pose)
     return view if cosine > NEAR_VIEW and pose[2, 3] > radius else -1
 
 
-@inner
+@leaf
 def constrain(
     system: Array, pose: Array, point: Vector, normal: Vector, gap: float, weight: float
 ) -> None:
@@ -125,7 +150,7 @@ def constrain(
             system[first, second] += weighted * row[second]
 
 
-@kernel
+@leaf
 def step(system: Array, pose: Array, radius: float, damping: float) -> None:
     """Solve the system, turn the pose about its own origin and shift it, and clear the system.
 
@@ -154,7 +179,7 @@ def step(system: Array, pose: Array, radius: float, damping: float) -> None:
     system[:] = 0.0
 
 
-@inner
+@leaf
 def biweight(ratio: float) -> float:
     """Tukey's weight: 1 at 0, falling smoothly to 0 at 1."""
     return max(0.0, 1 - ratio * ratio) ** 2
