@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -9,11 +10,14 @@ import pytest
 from shapes import MIDDLE, cut_out, draw_shapes, frame_of, polygon, turned
 
 import gabor_ica_detector as gid
-from gabor_ica_detector.geometry.transforms import rotation_and_scale
+from gabor_ica_detector.geometry.transforms import rotation_and_scale, similarity
 from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.methods import describe_library
+from gabor_ica_detector.methods.cascade.verify import evidence
+from gabor_ica_detector.methods.cascade.verify.angles import AngleVote
 from gabor_ica_detector.methods.cascade.verify.detections import _oriented_boxes
 from gabor_ica_detector.methods.cascade.verify.gallery import MOST_VIEWS, Gallery
+from gabor_ica_detector.methods.cascade.verify.padded_view import PaddedView
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.settings import TeachSettings
 from gabor_ica_detector.teaching.views import collect_views
@@ -72,6 +76,20 @@ def test_the_angle_and_the_anchor_of_a_turning_solid_do_not_jump(library):
         anchors.append(complex(*found.anchor))
     assert abs(anchors[0] - (320 + 240j - 40j * np.exp(-0.5j))) < 1.5  # the middle of the opening
     assert abs(np.diff(anchors)).max() < 6
+
+
+@pytest.mark.parametrize("error", [-0.25, 0.25])
+def test_the_views_outvote_the_angle_of_a_loose_fit_only(error):
+    gallery, _ = gallery_of([cut_out("v", "jug", jug(a, a)) for a in (0, 30, 60)])
+    seen = PaddedView.of(gallery_of([cut_out("v", "jug", jug(15, 100))])[1][0])
+    truth, measures = math.radians(-100), np.zeros((2, evidence.MEASURES))
+    measures[:, evidence.HALF] = 0.5, 0.95
+    poses = np.array([seen.pose[:2] @ similarity(1, truth + error)] * 2)
+    matches = SimpleNamespace(templates=np.zeros(2, int), poses=poses, measures=measures)
+    loose, tight = AngleVote(gallery)(
+        seen.pyramid, matches, np.arange(2), np.full(2, truth + error)
+    )
+    assert loose == pytest.approx(truth, abs=0.08) and tight == truth + error
 
 
 def test_a_solid_of_one_face_is_still_learned_mirrored():

@@ -69,7 +69,7 @@ class CascadeFinder:
             results = scored.results.joined(match(waves.more(self._ellipses(scored, found))))
         scores = sigmoid(scored.logits)
         rows = np.flatnonzero(np.isfinite(scored.logits) & (scores >= search.least_score))
-        return self.build_detections(scored, rows, scores[rows])
+        return self.build_detections(pyramid, scored, rows, scores[rows])
 
     def _with_copies(
         self,

@@ -5,6 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from gabor_ica_detector.geometry.transforms import rotation_and_scale, transform_points
+from gabor_ica_detector.kernels.pyramid import Pyramid
+from gabor_ica_detector.methods.cascade.verify.angles import AngleVote
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
 from gabor_ica_detector.methods.cascade.verify.verifier import Scored
 from gabor_ica_detector.model.detection import Detection, OrientedBox
@@ -19,6 +21,7 @@ class DetectionBuilder:
 
     def __init__(self, library: LibraryContents, gallery: Gallery) -> None:
         self._gallery, self._views = gallery, library.views
+        self._vote = AngleVote(gallery)
         outlines = gallery.templates.outline
         self._corners = (outlines != outlines[:, -1:]).any(axis=2).sum(axis=1) + 1
         # The long side of the oriented box is the reference's own, so it does not jump either.
@@ -26,14 +29,16 @@ class DetectionBuilder:
         long_sides[gallery.views] = gallery.templates.shape[:, 3]
         self._long_sides = long_sides[gallery.registration.reference]
 
-    def __call__(self, scored: Scored, rows: Array, scores: Array) -> list[Detection]:
+    def __call__(
+        self, pyramid: Pyramid, scored: Scored, rows: Array, scores: Array
+    ) -> list[Detection]:
         """Describe these rows of the results."""
         results, explanation = scored.results, scored.explanation
         chosen, poses = results.matches.templates[rows], results.matches.poses[rows]
         templates, registration = self._gallery.templates, self._gallery.registration
         references, marked = registration.reference[chosen], registration.anchor[chosen]
         whole = poses @ registration.from_reference[chosen]
-        clockwise = np.angle(rotation_and_scale(whole))
+        clockwise = self._vote(pyramid, results.matches, rows, np.angle(rotation_and_scale(whole)))
         period = 2 * np.pi / registration.symmetry[chosen]
         spare = np.round(clockwise / period) * period  # a turn that leaves the part unchanged
         clockwise -= spare
