@@ -13,6 +13,7 @@ import gabor_ica_detector as gid
 from gabor_ica_detector.geometry.transforms import rotation_and_scale, similarity
 from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.methods import describe_library
+from gabor_ica_detector.methods.cascade.training.tolerances import contradiction_tolerances
 from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.angles import AngleVote
 from gabor_ica_detector.methods.cascade.verify.detections import _oriented_boxes
@@ -95,6 +96,15 @@ def test_the_views_outvote_the_angle_of_a_loose_fit_only(error):
 def test_a_solid_of_one_face_is_still_learned_mirrored():
     gallery, _ = gallery_of([cut_out("v", "jug", jug(a)) for a in range(0, 181, 36)])
     assert not gallery.registration.reference.any() and gallery.many_sided().all()
+
+
+def test_a_solid_of_few_looks_may_be_contradicted_and_a_flat_part_may_not():
+    pictures = [cut_out("v", "jug", jug(a)) for a in range(0, 50, 5)]
+    pictures += [cut_out("v", "flat", turned(SHAPES["left"], a)) for a in (0, 50, 170)]
+    gallery, views = gallery_of(pictures)
+    library = LibraryContents(TeachSettings(), tuple(views))
+    solid, flat = contradiction_tolerances(library, gallery, SERIAL)
+    assert not gallery.many_sided().any() and solid == 1 and flat < 0.1
 
 
 def test_a_flat_part_keeps_its_two_sides_and_is_not_learned_mirrored(library):
