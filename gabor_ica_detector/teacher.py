@@ -20,7 +20,7 @@ from gabor_ica_detector.methods import Recipe, load_finder, recipe_for
 from gabor_ica_detector.methods.pilot import fit_pilot
 from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.model.errors import InputError, SettingError
-from gabor_ica_detector.model.library import nest
+from gabor_ica_detector.model.library import LibraryContents, nest
 from gabor_ica_detector.model.mesh_settings import MeshSettings
 from gabor_ica_detector.model.options import build, overridden, unknown
 from gabor_ica_detector.model.picture import Picture
@@ -79,16 +79,17 @@ def teach(
         library = Library(recipe.settings, views, backdrops, {}, recipe.packages, (), revision)
         for label in set(library.settings.label_sizes).difference(library.labels):
             raise SettingError(unknown("label", label, library.labels))
-        notes = view_notes(views)
+        notes, pilot = view_notes(views), None
         if backdrops:
             report("looking for unmarked copies", 0.02)
-            cleaned, found = without_copies(library, fit_pilot(library, workers).find, workers)
+            pilot = fit_pilot(library, workers)
+            cleaned, found = without_copies(library, load_finder(pilot).find, workers)
             library, notes = replace(library, backdrops=cleaned), notes + found
         report("composing scenes", 0.06)
         base = base if base and base.fitted else None  # An unfitted one only gives its views.
         previous = base if base and _same_model(base.settings, library.settings) else None
         composer = Composer(library, workers, EDIT_VARIETY if previous else 1.0)
-        library = _fit(library, recipe, composer, previous, report, workers)
+        library = _fit(library, recipe, composer, previous, pilot, report, workers)
 
         report("learning poses", 0.96)
         arrays = library.arrays | learn_parts(cad.meshes, base, workers)
@@ -189,6 +190,7 @@ def _fit(
     recipe: Recipe,
     composer: Composer,
     base: Library | None,
+    pilot: LibraryContents | None,
     report: Progress,
     workers: Workers,
 ) -> Library:
@@ -203,6 +205,8 @@ def _fit(
     def progress(step: str, share: float) -> None:
         report(step, 0.08 + 0.89 * share)
 
-    arrays = recipe.method.fit(FitContext(library, plugins, composer, base, progress, workers))
+    arrays = recipe.method.fit(
+        FitContext(library, plugins, composer, base, progress, workers, pilot)
+    )
     state = plugins.transform.state if plugins.transform else {}
     return replace(library, arrays=arrays | nest("transform", state))

@@ -37,6 +37,8 @@ class FitContext:
     """A library with the same method and plugins, of which this one is an edit."""
     progress: Progress
     workers: Workers
+    pilot: LibraryContents | None = None
+    """The briefly trained cascade of the same views that searched the backdrops, if one did."""
 
 
 class Finder(Protocol):

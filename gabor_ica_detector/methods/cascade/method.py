@@ -38,7 +38,10 @@ class Cascade(CascadeOptions):
         assert transform and compressor
         cells = Cells(transform)
         context.progress("making templates", 0.0)
-        gallery = Gallery.of(context.library, context.workers)
+        if context.pilot:
+            gallery = Gallery.from_arrays(context.pilot.arrays)
+        else:
+            gallery = Gallery.of(context.library, context.workers)
         limits = _augmentation_limits(context.library, gallery)
         networks = Training(context, self, cells, limits).run(compressor)
         context.progress("calibrating", 0.92)
