@@ -71,7 +71,10 @@ def test_icp_steps_reach_a_known_pose_in_spite_of_outliers():
     edges, normals = ring_edges(), random.uniform(0, 7, icp.EDGES)
     edges[icp.NORMAL_X], edges[icp.NORMAL_Y] = np.cos(normals), np.sin(normals)
     truth, pose = similarity(41, 0.04, 81.5, 79)[:2], similarity(40, 0, 80, 80)[:2]
-    points, space = edges[None, :2].transpose(0, 2, 1), np.empty((8, icp.EDGES), np.float32)
+    points, space = (
+        edges[None, :2].transpose(0, 2, 1),
+        np.empty((icp.SPACE_ROWS, icp.EDGES), np.float32),
+    )
     for _ in range(4):
         here, there = (transform_points(points, at[None])[0].T for at in (pose, truth))
         found = np.ones((icp.CORRESPONDENCE_ROWS, icp.EDGES), np.float32)

@@ -26,14 +26,17 @@ from gabor_ica_detector.model.types import Array
 
 EDGES = 96  # points of a view; any leading multiple of eight is a fair sample of them
 X, Y, NORMAL_X, NORMAL_Y, WEIGHT, POLARITY, OUTLINE = range(7)  # rows of a view's edges
-OFFSET, AGREEMENT, CHANCE, INSIDE = range(
-    4, 8
-)  # rows of correspondences, after X to NORMAL_Y in the frame
-CORRESPONDENCE_ROWS = 8
+# Rows of correspondences, after X to NORMAL_Y in the frame.
+OFFSET, AGREEMENT, CHANCE, INSIDE, STRENGTH = range(4, 9)
+CORRESPONDENCE_ROWS = 9
+AFFINE, PROJECTIVE = 6, 8  # terms of a step: shift, scale, turn, stretch, and then perspective
+SPACE_ROWS = PROJECTIVE + 2  # of the scratch space that a step needs
 NOISE, FLOOR = 0.016, 7.0  # a slope under this share of the brightness, plus this, is faint
+GRAIN = 0.2  # of the mean strength of the edges found on an outline
 FINE_STEP = 0.04  # the detail that edge points see, in radii, unless the object is thin
 LEAST_STEP = 1.6  # pixels: a camera's edges are never sharper
-STIFFNESS = 0.06  # of the pose against stretching, as a share of the points' pull
+# Of the pose against stretching, as a share of the points' pull: for AFFINE and PROJECTIVE steps.
+STIFFNESS, TILTED_STIFFNESS = 0.06, 0.002
 
 
 @kernel
@@ -57,7 +60,8 @@ def find_correspondences(
 
     `edges` is a template's float32 (7, EDGES), `step` is in pixels, and `out` is float32
     (CORRESPONDENCE_ROWS, EDGES). OFFSET is the way to the edge along the normal in pixels,
-    AGREEMENT how well it fits (0 to 1), and CHANCE how well any place nearby does.
+    AGREEMENT how well it fits (0 to 1), CHANCE how well any place nearby does, and STRENGTH its
+    contrast.
     """
     octave = octave_for(octaves, step)
     xx, xy, x0 = np.float32(pose[0, 0]), np.float32(pose[0, 1]), np.float32(pose[0, 2])
@@ -73,7 +77,7 @@ def find_correspondences(
         polarity = load(edges, POLARITY * EDGES + at)
         side_x, side_y = normal_y * (0.5 * step), normal_x * (-0.5 * step)
         last_b = last_g = last_r = skew_b = skew_g = skew_r = zero
-        earlier = previous = fit = best = offset = agreement = chance = zero
+        earlier = previous = fit = best = offset = agreement = chance = found = zero
         for index in range(2 * reach + 4):
             along = np.float32((index - reach - 1.5) * step)
             here_x, here_y = x + normal_x * along, y + normal_y * along
@@ -92,6 +96,7 @@ def find_correspondences(
                 worth = where(previous - maximum(earlier, strength) + 1e-3, worth, 0)
                 offset = where(worth - best, shift, offset)
                 agreement = where(worth - best, fit, agreement)
+                found = where(worth - best, previous, found)
                 best, chance = maximum(best, worth), chance + fit
             askew = across_b * across_b + across_g * across_g + across_r * across_r
             noise = (last_b + last_g + last_r) * NOISE + FLOOR
@@ -108,6 +113,17 @@ def find_correspondences(
         store(out, AGREEMENT * EDGES + at, agreement * inside)
         store(out, CHANCE * EDGES + at, chance * inside * (1 / (2 * reach + 1)))
         store(out, INSIDE * EDGES + at, inside)
+        store(out, STRENGTH * EDGES + at, found)
+
+
+@inner
+def faintest_outline(edges: Array, found: Array) -> float:
+    """The STRENGTH below which an edge on the outline is more likely the background's grain."""
+    strength, count = 0.0, 1e-6
+    for point in range(EDGES):
+        weight = edges[OUTLINE, point] * found[AGREEMENT, point]
+        strength, count = strength + weight * found[STRENGTH, point], count + weight
+    return GRAIN * strength / count
 
 
 @inner
@@ -126,9 +142,22 @@ def icp_step(
     """Move `pose` onto the edges that were found, and return how well they then fit, 0 to 1.
 
     A point counts for less the further it stays from its edge, in units of `tolerance` pixels.
-    `space` is float32 (CORRESPONDENCE_ROWS, EDGES) to work in.
+    `space` is float32 (SPACE_ROWS, EDGES) to work in.
     """
-    radius = scale_of(pose)
+    return gauss_newton(edges, found, count, pose, tolerance, space, np.zeros(AFFINE))
+
+
+@kernel
+def gauss_newton(
+    edges: Array, found: Array, count: int, pose: Array, tolerance: float, space: Array, move: Array
+) -> float:
+    """As `icp_step`, solving for `move`: AFFINE or PROJECTIVE zeros, which become pixels.
+
+    The perspective terms cannot go into `pose`. They move a point that lies (x, y) radii from the
+    centre outwards by (x, y) times `move[6] * x + move[7] * y`.
+    """
+    radius, terms = scale_of(pose), len(move)
+    stiffness = STIFFNESS if terms == AFFINE else TILTED_STIFFNESS
     for at in range(0, count, WIDTH):
         x = (load(found, X * EDGES + at) - pose[0, 2]) * (1 / radius)
         y = (load(found, Y * EDGES + at) - pose[1, 2]) * (1 / radius)
@@ -139,16 +168,18 @@ def icp_step(
         store(space, 3 * EDGES + at, normal_y * x - normal_x * y)
         store(space, 4 * EDGES + at, normal_x * x - normal_y * y)
         store(space, 5 * EDGES + at, normal_x * y + normal_y * x)
-        store(space, 6 * EDGES + at, load(found, OFFSET * EDGES + at))
+        store(space, 6 * EDGES + at, (normal_x * x + normal_y * y) * x)
+        store(space, 7 * EDGES + at, (normal_x * x + normal_y * y) * y)
+        store(space, terms * EDGES + at, load(found, OFFSET * EDGES + at))
     plus, cross = stretch_of(pose)
-    system, move = np.empty((6, 7)), np.zeros(6)
+    system = np.empty((terms, terms + 1))
     fit = 0.0
     for attempt in range(3):
         pull = splat(0)
         looseness = 1 / (tolerance * (2.5 if attempt == 0 else 1.0))
         for at in range(0, count, WIDTH):
-            miss = load(space, 6 * EDGES + at)
-            for term in range(6):
+            miss = load(space, terms * EDGES + at)
+            for term in range(terms):
                 miss -= load(space, term * EDGES + at) * move[term]
             miss *= looseness
             weight = (
@@ -156,25 +187,25 @@ def icp_step(
                 * load(found, AGREEMENT * EDGES + at)
                 / (miss * miss + 1)
             )
-            store(space, 7 * EDGES + at, weight)
+            store(space, (terms + 1) * EDGES + at, weight)
             pull += weight
         fit = total(pull)
         if attempt == 2:
             break
-        for row in range(6):
-            for column in range(row, 7):
+        for row in range(terms):
+            for column in range(row, terms + 1):
                 product = splat(0)
                 for at in range(0, count, WIDTH):
                     product += (
                         load(space, row * EDGES + at)
                         * load(space, column * EDGES + at)
-                        * load(space, 7 * EDGES + at)
+                        * load(space, (terms + 1) * EDGES + at)
                     )
                 system[row, column] = total(product)
             system[row, row] += 0.01 * fit + 0.1
         for term, stretch in ((4, plus), (5, cross)):
-            system[term, term] += STIFFNESS * (fit + 1)
-            system[term, 6] -= STIFFNESS * (fit + 1) * stretch * radius
+            system[term, term] += stiffness * (fit + 1)
+            system[term, terms] -= stiffness * (fit + 1) * stretch * radius
         _solve(system, move)
     xx, xy = 1 + (move[2] + move[4]) / radius, (move[5] - move[3]) / radius
     yx, yy = (move[5] + move[3]) / radius, 1 + (move[2] - move[4]) / radius

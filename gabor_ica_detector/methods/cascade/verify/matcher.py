@@ -17,7 +17,7 @@ from gabor_ica_detector.kernels.compilation import inner, kernel
 from gabor_ica_detector.kernels.pyramid import Pyramid, scale_of
 from gabor_ica_detector.kernels.simd import WIDTH
 from gabor_ica_detector.kernels.threads import Workers
-from gabor_ica_detector.methods.cascade.verify import evidence
+from gabor_ica_detector.methods.cascade.verify import evidence, point_states
 from gabor_ica_detector.methods.cascade.verify.evidence import (
     COLOUR_POINTS,
     MEASURES,
@@ -30,11 +30,11 @@ from gabor_ica_detector.methods.cascade.verify.icp import (
     EDGES,
     FINE_STEP,
     LEAST_STEP,
+    SPACE_ROWS,
     find_correspondences,
     fine_step,
     icp_step,
 )
-from gabor_ica_detector.methods.cascade.verify.point_states import classify_points
 from gabor_ica_detector.methods.cascade.verify.retrieval import (
     ROW,
     SECTORS,
@@ -44,6 +44,7 @@ from gabor_ica_detector.methods.cascade.verify.retrieval import (
 )
 from gabor_ica_detector.methods.cascade.verify.slender import SLENDER, rescale, slide_ends
 from gabor_ica_detector.methods.cascade.verify.templates import Template
+from gabor_ica_detector.methods.cascade.verify.tilt import fit_tilted, stretched_pose
 from gabor_ica_detector.model.types import Array
 
 # Each pass: the share of the hypotheses that take part, their points, their step (in radii) and
@@ -59,6 +60,10 @@ PASSES = np.array(
 )
 PRUNING_GAP = 0.25  # a hypothesis that is so far behind the best is dropped
 SIMILARITY_WEIGHT, COLOUR_WEIGHT = 0.05, 0.3  # beside the edges' fit, in choosing among hypotheses
+# A candidate is tried as a tilted plane if it had many hypotheses, and its EXACT is between these.
+TILT_HYPOTHESES, LOOSE, TIGHT = 8, 0.2, 0.9
+TILT_STARTS = 3  # of its best hypotheses are also stretched onto its ellipse
+TILTED_FIT, TILT_GAIN = 0.66, 0.06  # the fit that a tilted pose must reach, and must add
 SLIMMING = 0.35  # the power of the aspect ratio by which the early steps shrink
 MANY_VIEWS = 8  # among which retrieval has already tried a slender part both ways round
 SLIDING_FIT = 0.3  # the fit from which a slender part's ends are searched for
@@ -165,6 +170,32 @@ def _colour_merit(
 
 
 @kernel
+def _measure(
+    pixels: Array,
+    octaves: Array,
+    grey: bool,
+    edges: Array,
+    rim_colours: Array,
+    points: Array,
+    contrasts: Array,
+    detail: float,
+    pose: Array,
+    found: Array,
+    colours: Array,
+    edge_states: Array,
+    colour_states: Array,
+    out: Array,
+) -> None:
+    """Set the evidence and the point states of one template at its final pose."""
+    step = fine_step(scale_of(pose), detail)
+    find_correspondences(pixels, octaves, edges, np.int64(EDGES), pose, step, np.int64(2), found)
+    compare_edges(edges, found, pose, 0.9 * step, out)
+    compare_colours(pixels, octaves, points, detail, pose, grey, colours, out)
+    own, states = (edges, rim_colours, points, contrasts), (edge_states, colour_states)
+    point_states.classify_points(pixels, octaves, *own, pose, step, found, colours, *states, out)
+
+
+@kernel
 def _match(
     pixels: Array,
     octaves: Array,
@@ -188,7 +219,7 @@ def _match(
     """A row of `plan` that wants no hypotheses has one already: its first template, in `poses`."""
     description = np.empty(SECTORS * ROW, np.float32)
     found = np.empty((CORRESPONDENCE_ROWS, EDGES), np.float32)
-    space = np.empty((CORRESPONDENCE_ROWS, EDGES), np.float32)
+    space = np.empty((SPACE_ROWS, EDGES), np.float32)
     colours = np.empty((evidence.COLOUR_ROWS, COLOUR_POINTS), np.float32)
     reverse = np.empty((2, 3))
     for index in range(len(plan)):
@@ -259,17 +290,32 @@ def _match(
                 merits[way] += _colour_merit(pixels, octaves, *look)
                 merits[way] *= scale_of(slid) ** LENGTH_POWER
             pose = reverse if merits[1] > merits[0] else pose
-        step = fine_step(scale_of(pose), details[view])
-        find_correspondences(
-            pixels, octaves, edges[view], np.int64(EDGES), pose, step, np.int64(2), found
-        )
-        compare_edges(edges[view], found, pose, 0.9 * step, out)
-        compare_colours(
-            pixels, octaves, colour_points[view], details[view], pose, grey, colours, out
-        )
-        own = edges[view], rim_colours[view], colour_points[view], contrasts[view]
-        states = edge_states[index], colour_states[index]
-        classify_points(pixels, octaves, *own, pose, step, found, colours, *states, out)
+        own = edges[view], rim_colours[view], colour_points[view], contrasts[view], details[view]
+        results = edge_states[index], colour_states[index], out
+        _measure(pixels, octaves, grey, *own, pose, found, colours, *results)
+
+        # Before a likely candidate counts as contradicted, see whether it is only tilted.
+        exact, upright = out[evidence.EXACT], pose
+        if (
+            wanted >= TILT_HYPOTHESES
+            and LOOSE < exact < TIGHT
+            and (out[evidence.PLAIN] or exact < point_states.TIGHT)
+        ):
+            least = max(TILTED_FIT, out[evidence.FIT] + TILT_GAIN)
+            for start in range(1 + min(len(views), TILT_STARTS)):
+                hypothesis = order[max(start - 1, 0)]
+                other = first + views[hypothesis]
+                tilted = upright.copy()
+                if start:
+                    tilted = stretched_pose(tried[hypothesis], shapes[other], ellipse)
+                rim, inside = edges[other].copy(), colour_points[other].copy()
+                fit = fit_tilted(pixels, octaves, rim, inside, details[other], tilted, found, space)
+                if fit > least:
+                    view, pose, least = other, tilted, fit
+                    own = rim, rim_colours[view], inside, contrasts[view], details[view]
+                    _measure(pixels, octaves, grey, *own, pose, found, colours, *results)
+                    if out[evidence.EXACT] >= TIGHT:
+                        break
         templates[index] = view
         for entry in range(6):
             poses[index, entry // 3, entry % 3] = pose[entry // 3, entry % 3]

@@ -38,7 +38,8 @@ TOUCHING = 1.5  # pixels outside a mask, within which an edge may be that mask's
 # The contradiction is a share of a template's points.
 NEGLIGIBLE = 0.06
 DISPLACED_WEIGHT, EXPOSED_WEIGHT = 0.8, 1.5
-CONTINUED_WEIGHT = 0.4  # a part that touches this one has the same effect
+SAME_PLACE = 0.5  # an IoU
+CONTINUED_WEIGHT = 0.2  # a part that touches this one has the same effect
 MARK_WEIGHT = 0.8
 COVER_RATIO = 2.5  # something on top hides at most this share of the area for a share of the edges
 COVER_MARKS = 0.02  # the share of MARKED points that shows the edge of something on top
@@ -89,7 +90,9 @@ def explain(
     seeds, exact, tallies = _explain(
         order, labels, logits, boxes, placed, tolerances, *matches, *own
     )
-    excess = tallies[:, _CONTRADICTION] - tolerances[labels]
+    excess = _spread(
+        tallies[:, _CONTRADICTION] - tolerances[labels], found.copy(), labels, boxes, exact
+    )
     return Explanation(seeds, exact, excess, tallies[:, _MATCH], tallies[:, _VISIBLE])
 
 
@@ -123,11 +126,14 @@ def _explain(
     edge_covers, colour_covers = np.empty(EDGES, np.uint8), np.empty(COLOUR_POINTS, np.uint8)
 
     # Round 0 finds the seeds, round 1 accepts exact matches, and round 2 measures every match.
-    for round_ in range(3):
+    # Round 1 runs twice, as a part may be exact only once the one on top of it is accepted.
+    for round_ in (0, 1, 1, 2):
         for slot in range(count if round_ == 2 else len(order)):
             this = slot if round_ == 2 else order[slot]
             template, plain = templates[this], measures[this, evidence.PLAIN] > 0
-            if round_ == 1 and not _is_copy(this, seed_rows[:seed_count], labels, poses, measures):
+            if round_ == 1 and (
+                exact[this] or not _is_copy(this, seed_rows[:seed_count], labels, poses, measures)
+            ):
                 continue
             edge_covers[:], colour_covers[:] = 0, 0
             for that in accepted[
@@ -169,6 +175,18 @@ def _explain(
                     exact[this], accepted[accepted_count] = True, this
                     accepted_count += 1
     return seeds, exact, tallies
+
+
+@kernel
+def _spread(contradictions: Array, fits: Array, labels: Array, boxes: Array, exact: Array) -> Array:
+    """What contradicts a match also contradicts the looser ones of its label in the same place."""
+    out = contradictions.copy()
+    for that in np.flatnonzero(contradictions > NEGLIGIBLE):
+        for this in range(len(out)):
+            looser = labels[this] == labels[that] and fits[this] < fits[that] and not exact[this]
+            if looser and pair_iou(boxes, this, that) > SAME_PLACE:
+                out[this] = max(out[this], contradictions[that])
+    return out
 
 
 @inner

@@ -73,13 +73,16 @@ def classify_points(
         if edges[icp.OUTLINE, point] and seen and abs(offset) < step:
             growth, count = growth + offset, count + 1
     growth = min(max(growth / count, -MOST_GROWTH * step), MOST_GROWTH * step)
-    exact = taught = 0
+    exact, taught, faintest = 0, 0, icp.faintest_outline(edges, found)
     for point in range(EDGES):
         if edges[icp.WEIGHT, point] < LEAST_WEIGHT:
             state = UNTAUGHT
         elif not found[icp.INSIDE, point]:
             state = OUTSIDE
-        elif found[icp.AGREEMENT, point] < LEAST_AGREEMENT:
+        elif (
+            found[icp.AGREEMENT, point] < LEAST_AGREEMENT
+            or found[icp.STRENGTH, point] < faintest * edges[icp.OUTLINE, point]
+        ):
             state = ABSENT
         else:
             miss = found[icp.OFFSET, point] - growth * edges[icp.OUTLINE, point]

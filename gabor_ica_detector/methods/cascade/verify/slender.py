@@ -22,7 +22,10 @@ from gabor_ica_detector.methods.cascade.verify.icp import (
 from gabor_ica_detector.model.types import Array
 
 SLENDER = 1.4  # the log of the ellipse's aspect ratio, from which a part counts as slender
-MOVES = 0.08, 0.04, 0.02, 0.01  # of one end, as shares of the length
+COARSE_MOVES, FINE_MOVES = (0.1, 0.04), (0.012, 0.006)  # of one end, as shares of the length
+OVERSHOOTS = 1.25, 1.06  # of the length
+EDGE_STRENGTH = 1.5  # times the faintest that counts on the outline
+KEPT_SUPPORT = 0.75  # a part whose width varies loses more by being cut back, and is left as it was
 MOST_MOVES = 3  # of each size
 BREAK_EVEN = 0.4  # the fit at which a further stretch of the part neither helps nor harms
 
@@ -48,20 +51,21 @@ def slide_ends(
         along = edges[icp.X, point] * cos + edges[icp.Y, point] * sin
         low, high = min(low, along), max(high, along)
     step, tried = fine_step(scale_of(pose), detail), np.empty((2, 3))
-    best = _support(pixels, octaves, edges, pose, step, found)
-    for move in MOVES:
-        for fixed_end in (low, high):
-            for factor in (1 + move, 1 / (1 + move)):
-                moved = False
-                for _ in range(MOST_MOVES):
-                    rescale(pose, factor, fixed_end * cos, fixed_end * sin, tried)
-                    support = _support(pixels, octaves, edges, tried, step, found)
-                    if support <= best:
-                        break
-                    best, moved = support, True
-                    rescale(tried, 1.0, 0.0, 0.0, pose)
-                if moved:
-                    break
+    ends = low * cos, low * sin, high * cos, high * sin
+    best = _climb(pixels, octaves, edges, pose, step, ends, COARSE_MOVES, found)
+
+    # On a thread or a knurl that climb is noisy. Overshoot, and cut back to where the edges end.
+    rescale(pose, 1.0, 0.0, 0.0, tried)
+    for overshoot in OVERSHOOTS:
+        rescale(tried, overshoot, (low + high) / 2 * cos, (low + high) / 2 * sin, tried)
+        _support(pixels, octaves, edges, tried, step, found)
+        first, last = _best_interval(edges, found, cos, sin)
+        if last > first:
+            rescale(tried, (high - first) / (high - low), high * cos, high * sin, tried)
+            rescale(tried, (last - first) / (high - first), low * cos, low * sin, tried)
+    if _support(pixels, octaves, edges, tried, step, found) > KEPT_SUPPORT * best:
+        rescale(tried, 1.0, 0.0, 0.0, pose)
+    _climb(pixels, octaves, edges, pose, step, ends, FINE_MOVES, found)
     fit = 0.0
     for _ in range(2):
         find_correspondences(
@@ -69,6 +73,57 @@ def slide_ends(
         )
         fit = icp_step(edges, found, np.int64(EDGES), pose, 0.6 * step, space)
     return fit
+
+
+@kernel
+def _climb(
+    pixels: Array,
+    octaves: Array,
+    edges: Array,
+    pose: Array,
+    step: float,
+    ends: tuple[float, float, float, float],
+    moves: tuple[float, float],
+    found: Array,
+) -> float:
+    """Move each of the two (u, v) `ends` for as long as the support grows, and return that."""
+    best, tried = _support(pixels, octaves, edges, pose, step, found), np.empty((2, 3))
+    for move in moves:
+        for fixed in (0, 2):
+            for factor in (1 + move, 1 / (1 + move)):
+                moved = False
+                for _ in range(MOST_MOVES):
+                    rescale(pose, factor, ends[fixed], ends[fixed + 1], tried)
+                    support = _support(pixels, octaves, edges, tried, step, found)
+                    if support <= best:
+                        break
+                    best, moved = support, True
+                    rescale(tried, 1.0, 0.0, 0.0, pose)
+                if moved:
+                    break
+    return best
+
+
+@inner
+def _best_interval(edges: Array, found: Array, cos: float, sin: float) -> tuple[float, float]:
+    """The stretch of the axis, in radii, whose points have edges the most in excess of none."""
+    along, gains = np.empty(EDGES), np.empty(EDGES)
+    faintest = icp.faintest_outline(edges, found)
+    for point in range(EDGES):
+        along[point] = edges[icp.X, point] * cos + edges[icp.Y, point] * sin
+        gains[point] = (found[icp.STRENGTH, point] > EDGE_STRENGTH * faintest) - BREAK_EVEN
+    first = last = 0.0
+    middle = along[np.argmin(np.abs(along))]
+    for side in (-1, 1):
+        best, end = 0.0, middle
+        for point in range(EDGES):
+            gain = 0.0
+            for other in range(EDGES):
+                gain += gains[other] * (side * middle < side * along[other] <= side * along[point])
+            if gain > best:
+                best, end = gain, along[point]
+        first, last = (end, last) if side < 0 else (first, end)
+    return first, last
 
 
 @inner
@@ -85,8 +140,9 @@ def _support(
 ) -> float:
     """The length of edge that is found, less a penalty for the length that is not."""
     find_correspondences(pixels, octaves, edges, np.int64(EDGES), pose, step, np.int64(1), found)
-    support = 0.0
+    support, faintest = 0.0, icp.faintest_outline(edges, found)
     for point in range(EDGES):
         fit = found[icp.AGREEMENT, point] / (1 + (found[icp.OFFSET, point] / (2 * step)) ** 2)
+        fit *= found[icp.STRENGTH, point] >= faintest * edges[icp.OUTLINE, point]
         support += edges[icp.WEIGHT, point] * found[icp.INSIDE, point] * (fit - BREAK_EVEN)
     return support * scale_of(pose)
