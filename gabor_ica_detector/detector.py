@@ -21,7 +21,8 @@ from gabor_ica_detector.model.options import build, unknown
 from gabor_ica_detector.model.search import Search, SizeRanges
 from gabor_ica_detector.model.settings import SMALLEST_SIZE, DetectSettings
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.pose.cad.estimator import SEED_SCORE, PoseEstimator
+from gabor_ica_detector.pose.cad.colour_search import SEED_SCORE
+from gabor_ica_detector.pose.cad.estimator import PoseEstimator
 from gabor_ica_detector.pose.cad.part import parts_of
 from gabor_ica_detector.pose.camera import Camera, as_camera
 from gabor_ica_detector.pose.depth import checked_depth

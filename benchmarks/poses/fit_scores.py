@@ -27,8 +27,9 @@ PARTS, FRAMES = 15, 60
 RIGHT = {"depth": 0.12, "colour": 0.3}  # the MSSD, in diameters, of a pose that counts as right
 MISTURNED = 0.15  # the weight of a wrong pose on the right part: its rivals weaken it later
 STIFFNESS = 1.0  # how hard a weight is drawn towards its prior, which is 0 if it is not listed
-# Rendered prints match their meshes far better than real ones do, so their weights are held.
-HELD = {"pattern": 1.0, "strong_pattern": 4.0}
+# Rendered prints match their meshes far better than real ones do, and rendered lamps stand
+# anywhere, so these weights are held.
+HELD = {"pattern": 1.0, "strong_pattern": 4.0, "look": 2.0}
 PRIORS = HELD | {
     "confirmed": 5,
     "depth_edge": 4,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gabor_ica_detector.kernels import simd
 from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad import colours
@@ -26,10 +27,11 @@ from gabor_ica_detector.pose.cad.vectors import (
 )
 from gabor_ica_detector.pose.cad.viewpoints import COLOUR, NORMAL, STRENGTH, Viewpoints
 
-LINE = 12  # samples across an edge
-REGION_GAIN, EDGE_GAIN = 4.0, 3.0  # the log odds that a perfect step of each kind gives a place
+LINE = simd.WIDTH + 3  # samples across an edge
+REGION_GAIN, EDGE_GAIN = 5.0, 3.0  # the log odds that a perfect step of each kind gives a place
 EDGE_SCALE = 0.01  # of a crop's side: how far either side of an edge its colours are read
-NO_MATCH = 4.0  # the odds that a line does not show its edge
+FAINT_CONTOUR, FAINT_INNER = 0.12, 0.06  # of the brightness: the step of a half-strong edge
+NO_MATCH = 20.0  # the odds that a line does not show its edge
 
 
 class ColourEvidence(NamedTuple):
@@ -41,27 +43,28 @@ class ColourEvidence(NamedTuple):
     """The strength of the edges along the contour."""
     edges: Array
     """By how much the inner edges are stronger than the rest of the surface."""
-    filled: Array
-    """The share of the surface in the foreground's colours."""
     visible: Array
     """The share of the surface that is in the frame, and not in the background's colours."""
     colour: Array
     """The likeness of the surface's colours to the mesh's."""
     pattern: Array
-    """Their correlation."""
+    """Their correlation, once what a lamp could explain is taken out."""
     patterned: Array
     """How much of a pattern the mesh has there."""
     shading: Array
     """The share of the changes in brightness that one distant lamp explains."""
+    look: Array
+    """How the brightness correlates with the mesh's under light from above and ahead."""
 
 
 MEASURES = len(ColourEvidence._fields)
 
 
 @leaf
-def _nearest(crop: Crop, x: float, y: float) -> tuple[int, int]:
+def _nearest(crop: Crop, x: float, y: float) -> tuple[np.uint64, np.uint64]:
     last = len(crop.foreground) - 1.0
-    return int(min(max(y + 0.5, 0.0), last)), int(min(max(x + 0.5, 0.0), last))
+    row, column = int(min(max(y + 0.5, 0.0), last)), int(min(max(x + 0.5, 0.0), last))
+    return np.uint64(row), np.uint64(column)  # unsigned, so that indexing tests no sign
 
 
 @kernel
@@ -69,7 +72,7 @@ def refine(
     crop: Crop, views: Viewpoints, radius: float, poses: Array, points: int, strides: Array
 ) -> None:
     """Take a step for each of `strides`: the pixels between the samples of a line."""
-    system, line = np.zeros((7, 6)), np.zeros((1, LINE, 4))
+    system, line = np.zeros((7, 6)), np.zeros((4, LINE), np.float32)
     for pose in poses:
         for stride in strides:
             view = nearest_view(views.directions, pose)[0]
@@ -94,39 +97,49 @@ def _match_lines(
         for sample in range(LINE):
             offset = (sample - (LINE - 1) / 2) * stride
             v, u = _nearest(crop, x + offset * right, y + offset * down)
-            line[0, sample, 0], line[0, sample, 1], line[0, sample, 2] = triple(crop.image, v, u, 0)
-            line[0, sample, 3] = region * crop.foreground[v, u]
+            for channel in range(3):
+                line[channel, sample] = crop.image[v, u, channel]
+            line[3, sample] = region * crop.foreground[v, u]
         offset, weight = _locate_edge(line)
         constrain(system, pose, point, motion, offset * stride * point[2] / crop.lens[0], weight)
 
 
 @leaf
 def _locate_edge(line: Array) -> tuple[float, float]:
-    """The expected place of the edge, in samples from the line's middle, and its weight."""
-    total = first = second = 0.0
-    for at in range(2, LINE - 1):
-        place = at - LINE / 2
-        region = (line[0, at - 2, 3] + line[0, at - 1, 3] - line[0, at, 3] - line[0, at + 1, 3]) / 2
-        edge = colours.contrast(triple(line, 0, at - 1, 0), triple(line, 0, at, 0))
-        odds = (
-            1 + (REGION_GAIN * region + EDGE_GAIN * edge - place * place / 10) / 16
-        ) ** 16  # exp
-        total, first, second = total + odds, first + odds * place, second + odds * place * place
-    mean = first / total
-    return mean, total / (total + 5 * NO_MATCH) / (0.7 + second / total - mean * mean) / (
-        1 + mean * mean / 4
-    )
+    """The expected place of the edge, in samples from the line's middle, and its weight.
+
+    `line` is (4, LINE): blue, green, red and foreground. Each lane tries one place.
+    """
+    gap, level = simd.splat(0.0), simd.splat(2 * colours.DARK)
+    for channel in range(3):
+        before, after = simd.load(line, channel * LINE + 1), simd.load(line, channel * LINE + 2)
+        gap, level = gap + (before - after) * (before - after), level + (before + after) * (1 / 6)
+    edge = gap / (gap + colours.HALF_CONTRAST**2 * level * level)
+    region = simd.load(line, 3 * LINE) + simd.load(line, 3 * LINE + 1)
+    region -= simd.load(line, 3 * LINE + 2) + simd.load(line, 3 * LINE + 3)
+    place = simd.ramp() - (simd.WIDTH - 1) / 2
+    odds = 1 + (REGION_GAIN / 2 * region + EDGE_GAIN * edge - 0.1 * place * place) * (1 / 16)
+    for _ in range(4):  # the sixteenth power stands for the exponential
+        odds *= odds
+    total = simd.total(odds)
+    mean = simd.total(odds * place) / total
+    variance = simd.total(odds * place * place) / total - mean * mean
+    return mean, total / ((total + NO_MATCH) * (0.7 + variance) * (1 + mean * mean / 4))
 
 
 @leaf
-def _edge_strength(image: Array, x: float, y: float, right: float, down: float) -> float:
+def _edge_strength(
+    image: Array, x: float, y: float, right: float, down: float, faint: float
+) -> float:
     """From 0 to 1, how much of an edge there is with this normal, whose length sets the scale."""
     a, b = colours.pixel(image, x - right, y - down), colours.pixel(image, x + right, y + down)
     along = minus(
         colours.pixel(image, x - down, y + right), colours.pixel(image, x + down, y - right)
     )
     across, level = minus(a, b), (a[0] + a[1] + a[2] + b[0] + b[1] + b[2]) / 6 + 2 * colours.DARK
-    return dot(across, across) / (dot(across, across) + 3 * dot(along, along) + (0.12 * level) ** 2)
+    return dot(across, across) / (
+        dot(across, across) + 3 * dot(along, along) + (faint * level) ** 2
+    )
 
 
 @leaf
@@ -138,9 +151,9 @@ def inner_edges(
     for at in range(points):
         point, right, down, _ = edge_at(views.edges, view, at, pose)
         x, y = projected(lens, point)
-        lead += _edge_strength(image, x, y, scale * right, scale * down)
+        lead += _edge_strength(image, x, y, scale * right, scale * down, FAINT_INNER)
         x, y = projected(lens, moved(pose, triple(views.surface, view, at, 0)))
-        lead -= _edge_strength(image, x, y, scale * right, scale * down)
+        lead -= _edge_strength(image, x, y, scale * right, scale * down, FAINT_INNER)
     return float(lead / points * views.edges[view, 0, STRENGTH])
 
 
@@ -148,7 +161,7 @@ def inner_edges(
 def measure(crop: Crop, views: Viewpoints, radius: float, poses: Array, points: int) -> Array:
     """(poses, MEASURES): the fields of `ColourEvidence`, from so many surface points."""
     result, moments = np.zeros((len(poses), MEASURES)), np.zeros(colours.MOMENTS)
-    scale = EDGE_SCALE * len(crop.image)
+    scale = max(1.0, EDGE_SCALE * len(crop.image))
     for number, pose in enumerate(poses):
         view = allowed_view(views.directions, pose, radius)
         if view >= 0:
@@ -170,7 +183,7 @@ def _contour(
     for at in range(points):
         point, right, down, _ = edge_at(rows, view, at, pose)
         x, y = projected(crop.lens, point)
-        contour += _edge_strength(crop.image, x, y, scale * right, scale * down)
+        contour += _edge_strength(crop.image, x, y, scale * right, scale * down, FAINT_CONTOUR)
         for offset in (scale, 3 * scale):
             region += crop.foreground[_nearest(crop, x - offset * right, y - offset * down)]
             region -= crop.foreground[_nearest(crop, x + offset * right, y + offset * down)]
@@ -180,18 +193,17 @@ def _contour(
 @leaf
 def _surface(
     crop: Crop, rows: Array, view: int, pose: Array, points: int, moments: Array
-) -> tuple[float, float, float]:
-    """The `filled`, `visible` and `colour` of a pose. `moments` gets the sums of the colours."""
-    filled = visible = colour = 0.0
+) -> tuple[float, float]:
+    """The `visible` and `colour` of a pose. `moments` gets the sums of the colours."""
+    visible = colour = 0.0
     moments[:] = 0.0
     for at in range(points):
         y, x = _nearest(crop, *projected(crop.lens, moved(pose, triple(rows, view, at, 0))))
         own, seen = crop.foreground[y, x], colours.opponent(triple(crop.image, y, x, 0))
         expected = colours.opponent(triple(rows, view, at, COLOUR))
-        filled += own
         visible += own > 0.25 and crop.in_frame[y, x]
         colour += colours.likeness(seen, expected)
         colours.accumulate(
             moments, turned(pose, triple(rows, view, at, NORMAL)), seen, expected, 0.05 + own
         )
-    return filled / points, visible / points, colour / points
+    return visible / points, colour / points

@@ -14,7 +14,10 @@ DARK = 25.0  # grey levels added before a ratio is taken: darker colours are mos
 CHROMA_SPREAD = 0.16  # how far apart two greys may be, in chroma over brightness
 SATURATION_SPREAD = 0.35  # and two colours, as a share of their chroma
 BRIGHTNESS_SPREAD = 1.1  # in the natural logarithm
+HALF_CONTRAST = 0.2  # the difference, over the brightness, at which `contrast` is a half
 FAINT = 0.002  # the variance of a pattern that hardly shows
+# The expected brightness under light from above and ahead, as weights of a row of `accumulate`.
+USUAL_LIGHT = 0.0, 0.0, -0.15, -0.15, 0.0, 1.0
 MOMENTS = 8, 6  # the shape of the sums that `compare` takes
 
 
@@ -60,9 +63,9 @@ def likeness(a: Vector, b: Vector) -> float:
 
 @leaf
 def contrast(a: Vector, b: Vector) -> float:
-    """From 0 to 1, how clearly two BGR colours differ: a half at a fifth of their brightness."""
+    """From 0 to 1, how clearly two BGR colours differ."""
     gap, level = minus(a, b), (a[0] + a[1] + a[2] + b[0] + b[1] + b[2]) / 6 + 2 * DARK
-    return dot(gap, gap) / (dot(gap, gap) + (0.2 * level) ** 2)
+    return dot(gap, gap) / (dot(gap, gap) + (HALF_CONTRAST * level) ** 2)
 
 
 @leaf
@@ -81,14 +84,14 @@ def accumulate(
 
 
 @leaf
-def compare(moments: Array) -> Vector:
-    """Return the correlation of the two patterns, and two shares from 0 to 1.
+def compare(moments: Array) -> tuple[float, float, float, float]:
+    """Return `pattern`, `patterned`, `shading` and `look`, as `ColourEvidence` describes them.
 
-    Those are how much of a pattern is expected, and how much of the seen brightness, over the
-    expected, one distant lamp explains. What a lamp explains is no part of either pattern: a scan
-    has its own shading baked in. `moments` is used up.
+    What a lamp explains is no part of either pattern: a scan has its own shading baked in.
+    `moments` is used up.
     """
     count, unlit = moments[0, 0] + 1e-9, 0.0
+    look = 0.0
     for pivot in range(4):  # regress the brightnesses on a constant, then on the normal
         scale = 1 / (moments[pivot, pivot] + (0.01 * count if pivot else 1e-9))
         for row in range(pivot + 1, 6):
@@ -96,6 +99,12 @@ def compare(moments: Array) -> Vector:
                 moments[row, column] -= moments[row, pivot] * moments[pivot, column] * scale
         if pivot == 0:
             unlit = moments[4, 4] + moments[5, 5] - 2 * moments[4, 5]
+            shared = variance = 0.0
+            for row in range(1, 6):
+                shared += USUAL_LIGHT[row] * moments[row, 4]
+                for column in range(1, 6):
+                    variance += USUAL_LIGHT[row] * USUAL_LIGHT[column] * moments[row, column]
+            look = shared / math.sqrt((moments[4, 4] + 0.1 * FAINT * count) * (variance + 1e-9))
     seen, expected, both = moments[4, 4] / count, moments[5, 5] / count, moments[4, 5] / count
     shading = (unlit / count - (seen + expected - 2 * both)) / (unlit / count + 0.0005)
     for row in (6, 7):
@@ -104,7 +113,7 @@ def compare(moments: Array) -> Vector:
         expected += moments[row, 3] / count - b * b
         both += moments[row, 4] / count - a * b
     correlation = both / math.sqrt((seen + FAINT) * (expected + FAINT))
-    return correlation, expected / (expected + 10 * FAINT), shading
+    return correlation, expected / (expected + 10 * FAINT), shading, look
 
 
 @kernel

@@ -13,7 +13,7 @@ from gabor_ica_detector.pose.cad import colours
 from gabor_ica_detector.pose.cad.vectors import Lens, Vector, plus, projected, triple, turned
 
 FILL = 0.625  # the diagonal of the detection's box, over the crop's side
-LEVELS = 12  # of each axis of a colour histogram
+LEVELS = 16  # of each axis of a colour histogram
 
 
 class Crop(NamedTuple):
@@ -57,7 +57,7 @@ def crop_round(image: Array, lens: Lens, box: Box, side: int) -> Crop:
 
 @kernel
 def _warp(image: Array, lens: Lens, crop: Crop, taps: int) -> None:
-    """Fill the crop's pixels, each from `taps` by `taps` bilinear samples."""
+    """Fill the crop's pixels, each from `taps` by `taps` of the frame's, or by interpolation."""
     turn, (focal, _, middle, _), (height, width) = crop.rotation, crop.lens, image.shape[:2]
     pixels, in_frame, bins = crop.image, crop.in_frame, crop.bins
     for row in range(len(pixels)):
@@ -69,7 +69,11 @@ def _warp(image: Array, lens: Lens, crop: Crop, taps: int) -> None:
             for down in range(taps):
                 for right in range(taps):
                     u, v = x + (right - (taps - 1) / 2) * apart, y + (down - (taps - 1) / 2) * apart
-                    colour = plus(colour, _bilinear(image, u, v), 1 / taps**2)
+                    colour = plus(
+                        colour,
+                        _bilinear(image, u, v) if taps == 1 else colours.pixel(image, u, v),
+                        1 / taps**2,
+                    )
             pixels[row, column, 0], pixels[row, column, 1], pixels[row, column, 2] = colour
             first, second, brightness = colours.opponent(colour)
             level = _level((math.sqrt(brightness) - 11) / 7)

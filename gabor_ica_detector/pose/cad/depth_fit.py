@@ -70,6 +70,8 @@ class DepthEvidence(NamedTuple):
     """How much of a pattern the mesh has there."""
     shading: Array
     """The share of the changes in brightness that one distant lamp explains."""
+    look: Array
+    """How the brightness correlates with the mesh's under light from above and ahead."""
     depth_edge: Array
     """The share of the contour at which the confirmed surface ends."""
     goes_on: Array

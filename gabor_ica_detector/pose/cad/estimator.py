@@ -21,15 +21,16 @@ from gabor_ica_detector.pose.cad.depth_search import Samples, search_depth, vote
 from gabor_ica_detector.pose.cad.nms import Candidate, suppress
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.pinhole import undistorted, undistorted_seed
-from gabor_ica_detector.pose.cad.scoring import SEED_WEIGHT
 from gabor_ica_detector.pose.cad.vectors import Lens
 from gabor_ica_detector.pose.camera import Camera
 from gabor_ica_detector.pose.rigid import rigid
 from gabor_ica_detector.teaching.rendering import render_from
 
-SEED_SCORE = 0.005  # the lowest 2D score that is worth a look
 SURE_SEED = 0.2  # every seed above this is followed up
-SEEDS, DEPTH_SEEDS = 14, 4  # and weaker ones up to this many, without depth and with it
+SEED_WAVES = 6, 5, 4  # and weaker ones up to this many, without depth
+DEPTH_SEEDS = 4  # or this many, with it
+LIKELY = -1.5  # log odds from which a pose explains the seeds on it
+REPEAT = 0.1  # what a weak seed's score counts for if its label has been found
 # Budgets with depth: for all the parts together, and the least for each.
 REFERENCES = 3000, 100  # points that vote
 VOTED = 800, 60  # poses that get a first look
@@ -69,7 +70,7 @@ class PoseEstimator:
         scene = None if depth is None else self._scene(*undistorted(depth, camera, roi), labels)
         if scene is None:
             scene = _empty_scene(image, lens)
-            candidates = self._by_colour(image, lens, _worthwhile(seeds, SEEDS), workers)
+            candidates = self._in_waves(image, lens, seeds, workers)
         else:
             candidates = self._by_depth(Frame(image, lens, scene), labels, seeds, workers)
         return [
@@ -91,13 +92,27 @@ class PoseEstimator:
         stride = grid_stride(depth, lens, min(self.parts[label].mesh.radius for label in labels))
         return depth_map(depth, lens, stride) if stride else None
 
+    def _in_waves(
+        self, image: Array, lens: Lens, seeds: list[Detection], workers: Workers
+    ) -> list[Candidate]:
+        """Follow the best seeds, then the best of those whose place and label are still open."""
+        found: list[Candidate] = []
+        for count in SEED_WAVES:
+            likely = [one for one in found if one.logit > LIKELY]
+            seeds = [seed for seed in seeds if not _explained(seed, likely, lens)]
+            wave = _worthwhile(seeds, count, {one.label for one in likely})
+            found += self._by_colour(image, lens, wave, workers)
+            seeds = [seed for seed in seeds if not any(seed is other for other in wave)]
+        return found
+
     def _by_colour(
         self, image: Array, lens: Lens, seeds: list[Detection], workers: Workers
     ) -> list[Candidate]:
         def follow(seed: Detection) -> list[Candidate]:
             fits = search_colour(self.parts[seed.label], image, lens, seed)
-            logits = fits.logits + SEED_WEIGHT * math.log(seed.score + SEED_SCORE)
-            rows = zip(fits.poses, logits, ColourEvidence(*fits.evidence.T).visible, strict=True)
+            rows = zip(
+                fits.poses, fits.logits, ColourEvidence(*fits.evidence.T).visible, strict=True
+            )
             return [Candidate(seed.label, *row, by_depth=False) for row in rows]
 
         return list(chain(*workers.map(follow, seeds)))
@@ -134,18 +149,23 @@ class PoseEstimator:
         found = list(chain(*workers.map(vote, labels)))
         sure = [one for one in found if one.logit > 0]
         seeds = [seed for seed in seeds if not _explained(seed, sure, frame.lens)]
-        seeds = _worthwhile(seeds, DEPTH_SEEDS)
+        seeds = _worthwhile(seeds, DEPTH_SEEDS, {one.label for one in sure})
         blind = [seed for seed in seeds if _depth_share(seed, frame) < LEAST_DEPTH]
         found += chain(*workers.map(follow, [seed for seed in seeds if seed not in blind]))
         return found + self._by_colour(frame.image, frame.lens, blind, workers)
 
 
-def _worthwhile(seeds: list[Detection], count: int) -> list[Detection]:
-    """The sure seeds, and the best others, among which each label's first is preferred."""
+def _worthwhile(seeds: list[Detection], count: int, found: set[str]) -> list[Detection]:
+    """The sure seeds, and the best others, with a lead for labels that are not yet `found`."""
     ranks = [
         sum(other.label == seed.label for other in seeds[:at]) for at, seed in enumerate(seeds)
     ]
-    order = sorted(range(len(seeds)), key=lambda at: -seeds[at].score / (1 + ranks[at]) ** 2)
+    order = sorted(
+        range(len(seeds)),
+        key=lambda at: (
+            -seeds[at].score / (1 + ranks[at]) * (REPEAT if seeds[at].label in found else 1)
+        ),
+    )
     return [
         seeds[at] for place, at in enumerate(order) if place < count or seeds[at].score > SURE_SEED
     ]

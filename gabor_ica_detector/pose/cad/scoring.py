@@ -30,16 +30,16 @@ DEPTH_WEIGHTS = {
     "bias": -8.9,
 }
 COLOUR_WEIGHTS = {
-    "region": 5.8,
+    "region": 6.3,
     "contour": 4.4,
-    "edges": 4.4,
-    "filled": -2.5,
-    "shading": 2.4,
-    "coloured": -1.8,
-    "colour": 5.0,
+    "edges": 3.7,
+    "look": 2.0,
+    "shading": 2.0,
+    "coloured": -1.6,
+    "colour": 4.7,
     "pattern": 1.0,
     "strong_pattern": 4.0,
-    "bias": -8.0,
+    "bias": -11.1,
 }
 SEED_WEIGHT = 0.5  # of the logarithm of a 2D score, which colour alone needs to tell things apart
 
@@ -64,7 +64,7 @@ def depth_terms(rows: Array, coloured: bool) -> dict[str, Array | float]:
 def colour_terms(rows: Array, coloured: bool) -> dict[str, Array | float]:
     """What COLOUR_WEIGHTS weigh, for rows of `ColourEvidence`."""
     seen = ColourEvidence(*rows.T)
-    names = "region", "contour", "edges", "filled", "shading"
+    names = "region", "contour", "edges", "shading", "look"
     return _colour_terms(seen, coloured) | {name: getattr(seen, name) for name in names}
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -20,7 +21,7 @@ from gabor_ica_detector.pose.cad.vectors import dot, minus, triple
 from gabor_ica_detector.pose.cad.viewpoints import COLOUR, NORMAL, STRENGTH, Viewpoints
 from gabor_ica_detector.teaching.rendering import looking_from
 
-CROP_SIDE, SIDE = 128, 64  # pixels of a crop, and cells of its maps
+SIDE = 64  # cells of the maps, whose crop has twice as many pixels
 TURNS = 24
 SCALES = (0.87, 1.0, 1.15)  # of a template's box, against the detection's
 SHIFT = 3  # cells either way
@@ -96,7 +97,12 @@ def templates_of(views: Viewpoints, palette: Array) -> Templates:
 def best_matches(templates: Templates, crop: Crop, aspect: float, count: int) -> Array:
     """The (count, 4, 4) poses, in the crop's optical frame, that match best, the best first."""
     rows = np.flatnonzero(np.abs(templates.boxes[:, 3] - math.log(aspect)) < ASPECT)
-    maps = _response_maps(crop, templates.palette)
+    image, foreground = (
+        cv2.resize(layer, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        for layer in (crop.image, crop.foreground)
+    )
+    like = colours.likenesses(templates.palette, image[::2, ::2].reshape(-1, 3))
+    maps = _response_maps(image, foreground, like)
     rows = rows[np.argsort(-_slide(maps, templates.places, rows))[:SHORTLIST]]
     scores, shifts = _best_shifts(maps, templates.places, rows)
     best = np.argsort(-scores)[:count]
@@ -107,54 +113,52 @@ def best_matches(templates: Templates, crop: Crop, aspect: float, count: int) ->
     poses[:, :2, 3] = (np.column_stack([right, down]) - SHIFT) * metres[:, None] - templates.boxes[
         rows, :2
     ]
-    poses[:, 2, 3] = metres * crop.lens[0] * SIDE / CROP_SIDE
+    poses[:, 2, 3] = metres * crop.lens[0] * SIDE / len(crop.image)
     return poses
 
 
 @kernel
-def _response_maps(crop: Crop, palette: Array) -> Array:
-    """(MAPS, SIDE, SIDE): from 0 to 1, how well each kind of point would lie on each cell."""
-    small = np.zeros((SIDE, SIDE, 4), np.float32)
-    for y in range(CROP_SIDE):
-        for x in range(CROP_SIDE):
-            for channel in range(3):
-                small[y // 2, x // 2, channel] += crop.image[y, x, channel] / 4
-            small[y // 2, x // 2, 3] += crop.foreground[y, x] / 4
-    maps = np.zeros((MAPS, SIDE, SIDE), np.float32)
-    angles = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
-    cosines, sines = np.cos(angles), np.sin(angles)
+def _response_maps(image: Array, foreground: Array, like: Array) -> Array:
+    """(MAPS, SIDE, SIDE): from 0 to 1, how well each kind of point would lie on each cell.
+
+    `like` has the likeness of each colour of the palette to every other cell of every other row.
+    """
+    maps, cells = np.zeros((MAPS, SIDE, SIDE), np.float32), np.zeros((5, SIDE, SIDE), np.float32)
     for y in range(1, SIDE - 1):
         for x in range(1, SIDE - 1):
-            left, right = triple(small, y, x - 1, 0), triple(small, y, x + 1, 0)
-            above, below = triple(small, y - 1, x, 0), triple(small, y + 1, x, 0)
-            across, down = minus(right, left), minus(below, above)
+            across = minus(triple(image, y, x + 1, 0), triple(image, y, x - 1, 0))
+            down = minus(triple(image, y + 1, x, 0), triple(image, y - 1, x, 0))
             xx, xy, yy = dot(across, across), dot(across, down), dot(down, down)
-            seen = colours.opponent(triple(small, y, x, 0))
-            scale = 1 / (xx + yy + (0.15 * (seen[2] + colours.DARK)) ** 2)
-            out_x, out_y = (
-                small[y, x - 1, 3] - small[y, x + 1, 3],
-                small[y - 1, x, 3] - small[y + 1, x, 3],
-            )
+            brightness = (image[y, x, 0] + image[y, x, 1] + image[y, x, 2]) / 3 + 2 * colours.DARK
+            scale = 1 / (xx + yy + (0.15 * brightness) ** 2)
+            out_x = foreground[y, x - 1] - foreground[y, x + 1]
+            out_y = foreground[y - 1, x] - foreground[y + 1, x]
             outward = 1 / math.sqrt(out_x**2 + out_y**2 + 0.1)
-            for way in range(DIRECTIONS):
-                c, s = cosines[way], sines[way]
-                edge = ((xx * c * c + 2 * xy * c * s + yy * s * s) * scale) ** 2
-                region = max(0.0, (out_x * c + out_y * s) * outward) ** 3
-                maps[way, y, x] = 0.4 * edge + 0.8 * region
-                maps[FIRST_EDGE + way % (DIRECTIONS // 2), y, x] = 0.6 * edge
-            for at in range(max(1, len(palette))):
-                like = 1.0
-                if len(palette):
-                    like = colours.likeness(
-                        seen, colours.opponent((palette[at, 0], palette[at, 1], palette[at, 2]))
-                    )
-                maps[FIRST_COLOUR + at, y, x] = 0.5 * (small[y, x, 3] + like)
-    spread = maps.copy()  # an edge a cell away counts nearly as much
-    flat, wide = maps.reshape(-1), spread.reshape(-1)
+            for layer, value in enumerate(
+                (xx * scale, xy * scale, yy * scale, out_x * outward, out_y * outward)
+            ):
+                cells[layer, y, x] = value
+    area = SIDE * SIDE
+    for way in range(DIRECTIONS):
+        c, s = math.cos(2 * math.pi * way / DIRECTIONS), math.sin(2 * math.pi * way / DIRECTIONS)
+        for at in range(0, area, simd.WIDTH):
+            edge = c * c * simd.load(cells, at) + s * s * simd.load(cells, 2 * area + at)
+            edge += 2 * c * s * simd.load(cells, area + at)
+            region = c * simd.load(cells, 3 * area + at) + s * simd.load(cells, 4 * area + at)
+            region = simd.maximum(region, 0.0)
+            simd.store(maps, way * area + at, 0.4 * edge * edge + 0.8 * region * region * region)
+            simd.store(maps, (FIRST_EDGE + way % (DIRECTIONS // 2)) * area + at, 0.6 * edge * edge)
+    for at in range(max(1, len(like))):
+        for y in range(SIDE):
+            for x in range(SIDE):
+                own = like[at, y // 2 * SIDE // 2 + x // 2] if len(like) else 1.0
+                maps[FIRST_COLOUR + at, y, x] = 0.5 * (foreground[y, x] + own)
+    source, spread = maps, maps.copy()  # an edge a cell away counts nearly as much
     for stride in (1, SIDE):
-        for at in range(SIDE, FIRST_COLOUR * SIDE * SIDE):
-            wide[at] = max(flat[at], np.float32(0.8) * max(flat[at - stride], flat[at + stride]))
-        flat, wide = wide, flat
+        for at in range(SIDE, FIRST_COLOUR * area, simd.WIDTH):
+            beside = simd.maximum(simd.load(source, at - stride), simd.load(source, at + stride))
+            simd.store(spread, at, simd.maximum(simd.load(source, at), 0.8 * beside))
+        source, spread = spread, source
     maps[MAPS - 1] = 0.6 * NO_EDGE
     return maps
 
