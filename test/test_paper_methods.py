@@ -3,12 +3,14 @@
 import functools
 import json
 from dataclasses import replace
+from itertools import product
 
 import cv2
 import numpy as np
 import pytest
 from camera_messages import image
 from numba.core.dispatcher import Dispatcher
+from shapes import cut_out
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.cli.main import main
@@ -18,18 +20,20 @@ from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.kernels import filters
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.learning import neighbours
-from gabor_ica_detector.methods import describe_library, levels, ranking
-from gabor_ica_detector.methods.adaptive_sampling import star, support
+from gabor_ica_detector.methods import describe_library, ranking, transform_runner
+from gabor_ica_detector.methods.adaptive_sampling import star, verification
 from gabor_ica_detector.methods.adaptive_sampling.distances import distance_map
-from gabor_ica_detector.methods.two_step import areas, colours, filling, laterals
+from gabor_ica_detector.methods.two_step import areas, back_projection, colours, laterals
 from gabor_ica_detector.model.errors import SettingError
+from gabor_ica_detector.plugins import FeatureExtractor
 from gabor_ica_detector.plugins.registry import Plugin, discover
 from gabor_ica_detector.teaching.scenes import HELD_OUT, Composer
+from gabor_ica_detector.testing import MethodConformance
 
 PAPERS = "adaptive-sampling", "two-step"
 QUICK = {
     "cascade": {},
-    "adaptive-sampling": {"size": 20, "scales": 3, "angles": (0,), "components": 12},
+    "adaptive-sampling": {"angles": (0,)},
     "two-step": {"areas": 10},
 }
 PLACED = (
@@ -40,30 +44,60 @@ PLACED = (
 )
 
 
+def one_colour_parts():
+    """Parts that only their shapes tell apart."""
+    return {
+        label: np.dstack([np.full_like(part[..., :3], (150, 70, 40)), part[..., 3]])
+        for label, part in draw_parts().items()
+    }
+
+
 @pytest.fixture(scope="module")
-def taught(objects_folder):
+def taught():
     @functools.cache
-    def taught(method, transform="", compressor="", effort=0.02, threads=2, **options):
+    def taught(
+        method, transform="", compressor="", effort=0.02, threads=2, parts=draw_parts, **options
+    ):
         options = {f"{method}.{name}": value for name, value in options.items()}
         chosen = {"method": method, "transform": transform, "compressor": compressor}
+        pictures = [cut_out(label, label, part) for label, part in parts().items()]
         return gid.teach(
-            objects_folder, **chosen, options=options, effort=effort, max_angle=20, threads=threads
+            pictures, **chosen, options=options, effort=effort, max_angle=20, threads=threads
         )
 
     return taught
 
 
-@pytest.fixture(scope="module")
-def scene():
-    """Upright parts on a blotchy table, and their labels and boxes."""
+def scene_of(parts, table=None):
+    """Upright parts on a blotchy table, or one of a given grey, and their labels and boxes."""
     blotches = np.random.default_rng(0).integers(190, 240, (12, 16, 1), np.uint8).repeat(3, 2)
     frame, truth = cv2.resize(blotches, (512, 352), interpolation=cv2.INTER_CUBIC), []
+    if table is not None:
+        frame[:] = table
     for label, x, y, side in PLACED:
-        part = cv2.resize(draw_parts()[label], (side, side), interpolation=cv2.INTER_AREA)
+        part = cv2.resize(parts[label], (side, side), interpolation=cv2.INTER_AREA)
         np.copyto(frame[y : y + side, x : x + side], part[..., :3], where=part[..., 3:] > 127)
         left, top, width, height = cv2.boundingRect(part[..., 3] >> 7)
         truth.append((label, (x + left, y + top, x + left + width, y + top + height)))
     return frame, truth
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return scene_of(draw_parts())
+
+
+def best_of_each(found, labels):
+    return [next(entry for entry in found if entry.label == label) for label in labels]
+
+
+def assert_tells_shapes_apart(library, table=None):
+    """Each label's best detection, among parts of one colour, is right. Returns all of them."""
+    frame, truth = scene_of(one_colour_parts(), table)
+    found = gid.Detector(library, min_score=0).detect(frame)
+    best = best_of_each(found, library.labels)
+    assert hits(best, truth).any(axis=1).all(), [(one.score, one.box) for one in best]
+    return found
 
 
 def hits(found, truth):
@@ -80,8 +114,7 @@ def test_the_default_threshold_gives_the_objects_first_and_little_else(taught, s
     detector = gid.Detector(taught(method, effort=0.2))
     found = detector.detect(scene[0])
     assert hits(found[: len(PLACED)], scene[1]).any(axis=0).all()
-    others = [entry.score for entry in found[len(PLACED) :]]
-    assert len(others) <= 1 and sum(others) < 0.7  # two-step may half believe in a fragment
+    assert len(found) == len(PLACED)
     assert detector.detect(np.full_like(scene[0], 200)) == []
 
 
@@ -91,10 +124,10 @@ def test_scores_are_chances_on_scenes_that_teaching_never_saw(taught, method):
     composer, scores, right = Composer(library, Workers(1)), [], []
     detector = gid.Detector(library, min_score=0.05, min_size=40)
     for number in range(HELD_OUT + 9000, HELD_OUT + 9025):
-        scene = composer.scene(number, ranking.LAYOUT, ranking.STRAIN)
+        scene = composer.scene(number, ranking.TRIALS.layout, ranking.TRIALS.augmentation)
         names = [library.labels[view] for view in scene.views]  # each label has one view
         found = detector.detect(scene.pixels)
-        truth = list(zip(names, scene.boxes.clip(0, ranking.LAYOUT.side), strict=True))
+        truth = list(zip(names, scene.boxes.clip(0, ranking.TRIALS.layout.side), strict=True))
         scores += [entry.score for entry in found]
         right += hits(found, truth).any(axis=1).tolist()
     scores, right = np.array(scores), np.array(right)
@@ -124,20 +157,19 @@ def test_the_command_line_and_the_node_give_what_the_api_gives(
 
 
 @pytest.mark.parametrize("method", PAPERS)
-def test_threads_and_thresholds_change_no_result(taught, scene, method):
-    library, alone = taught(method), taught(method, threads=1)
-    for name, array in library.arrays.items():
-        np.testing.assert_array_equal(array, alone.arrays[name], name)
-    detector = gid.Detector(library, min_score=0)
-    found = detector.detect(scene[0])
-    assert detector.with_settings(threads=3).detect(scene[0]) == found
-    assert detector.with_settings(min_score=found[2].score).detect(scene[0]) == found[:3]
-
-
-@pytest.mark.parametrize("method", PAPERS)
 def test_any_frame_is_taken_without_compiling_again(taught, scene, method):
     def compiled():
-        modules = filters, neighbours, levels, star, support, areas, colours, filling, laterals
+        modules = (
+            filters,
+            neighbours,
+            transform_runner,
+            star,
+            verification,
+            areas,
+            colours,
+            back_projection,
+            laterals,
+        )
         values = [value for module in modules for value in vars(module).values()]
         return sum(len(value.signatures) for value in values if isinstance(value, Dispatcher))
 
@@ -177,53 +209,105 @@ def test_sizes_tell_apart_two_labels_that_look_the_same(scene):
 @pytest.mark.parametrize(
     "options",
     [
-        {"selection": "minima", "neighbours": 1, "subspaces": "shared"},
-        {"classifier": "perceptron", "subspaces": "shared", "filling": False},
+        {},
+        {"silhouettes": False},
+        {"silhouettes": False, "selection": "minima", "neighbours": 1, "subspaces": "shared"},
+        {"classifier": "perceptron", "subspaces": "shared"},
         {"classifier": "perceptron", "side": 15, "smoothing": 0},
     ],
 )
-def test_each_variant_of_two_step_finds_objects_in_its_own_way(taught, scene, options):
-    found, usual = (
-        gid.Detector(taught("two-step", effort=0.2, **chosen), min_score=0).detect(scene[0])
-        for chosen in (options, {})
+def test_each_variant_of_two_step_tells_shapes_apart(taught, options):
+    assert_tells_shapes_apart(taught("two-step", parts=one_colour_parts, **options))
+
+
+def taught_on_grey(parts, method, **options):
+    """Cut-outs that keep a backdrop of 230."""
+    pictures = [
+        cut_out(label, label, np.where(part[..., 3:] > 127, part, np.uint8([230, 230, 230, 0])))
+        for label, part in parts.items()
+    ]
+    options = {f"{method}.{name}": value for name, value in options.items()}
+    return pictures, gid.teach(pictures, method=method, options=options, effort=0.02, max_angle=0)
+
+
+def test_as_published_two_step_tells_shapes_apart_on_their_own_backdrop():
+    _, library = taught_on_grey(
+        one_colour_parts(), "two-step", backdrop="kept", smoothing=0, neighbours=1
     )
-    assert found != usual
-    assert hits(found[:20], scene[1]).any(axis=0).sum() >= (
-        2 if options.get("filling", True) else 1
-    )
+    assert_tells_shapes_apart(library, table=230)
 
 
-def test_entries_take_their_contrast_from_the_background(taught, tmp_path):
-    cv2.imwrite(str(tmp_path / "paper.png"), np.full((64, 64), 255, np.uint8))
-    plain = taught("adaptive-sampling")
-    on_white = gid.teach(None, base=plain, background=tmp_path)
-    boards = plain.arrays["catalogue/labels"] == 0  # which are dark
-    before, after = (one.arrays["catalogue/strengths"][boards].mean() for one in (plain, on_white))
-    assert after > 1.1 * before
+def test_as_published_a_taught_picture_is_near_zero_from_its_own_entry():
+    published = {"distance": "euclidean", "backdrop": "own", "verify": False}
+    pictures, library = taught_on_grey(draw_parts(), "adaptive-sampling", **published)
+    for picture, view in zip(pictures, library.views, strict=True):
+        x0, y0, x1, y1 = picture.annotations[0].box
+        frame = np.pad(picture.pixels, ((60, 60), (60, 60), (0, 0)), "edge")
+        distances, labels = distance_map(library, frame, min_size=view.size, max_size=view.size)
+        middle = 60 + (y0 + y1) // 2, 60 + (x0 + x1) // 2
+        assert library.labels[labels[middle]] == view.label
+        assert (
+            distances[middle]
+            < 0.25 * np.linalg.norm(library.arrays["entries/codes"], axis=1).mean()
+        )
 
 
-def test_the_dense_search_finds_what_the_quick_one_does(taught, scene):
-    quick = taught("adaptive-sampling", effort=0.2)
-    assert len(quick.arrays["prototypes/codes"]) == len(quick.arrays["entries/codes"])
-    options = {"adaptive-sampling.stride": 1}
-    settings = replace(quick.settings, options=quick.settings.options | options)
-    dense = gid.Detector(replace(quick, settings=settings)).detect(scene[0])
-    assert hits(dense, scene[1]).any(axis=0).all()
+@pytest.mark.parametrize("table", [0, 130, 255])
+def test_adaptive_sampling_does_not_mind_the_shade_of_the_table(taught, table):
+    assert_tells_shapes_apart(taught("adaptive-sampling", parts=one_colour_parts), table)
+
+
+@pytest.mark.parametrize("method", PAPERS)
+def test_a_whole_object_beats_a_fragment_of_it(method):
+    letters = {}
+    for letter in "EFLT":  # Each of the others is, or nearly is, a part of the E.
+        letters[letter] = cv2.putText(
+            np.zeros((100, 100, 4), np.uint8), letter, (20, 85), 0, 3, (40, 40, 170, 255), 9
+        )
+    pictures = [cut_out(letter, letter, part) for letter, part in letters.items()]
+    library = gid.teach(pictures, method=method, effort=0.1, max_angle=0)
+    for picture, part in zip(pictures, letters.values(), strict=True):
+        frame = np.full((240, 320, 3), 220, np.uint8)
+        np.copyto(frame[:100, :100], part[..., :3], where=part[..., 3:] > 127)
+        found = gid.Detector(library, min_score=0, min_size=30).detect(frame)
+        assert hits(found[:1], [(picture.name, picture.annotations[0].box)]).all(), found[:2]
+
+
+def test_the_quick_search_finds_what_the_dense_one_does(taught, scene):
+    quick = taught("adaptive-sampling", max_spacing=7, min_spacing=7, prototypes=16)
+    assert len(quick.arrays["prototypes/codes"]) < len(quick.arrays["entries/codes"])
+    dense = taught("adaptive-sampling", max_spacing=7, min_spacing=7, prototypes=0, stride=1)
+    boxes = [
+        sorted(
+            one.box for one in gid.Detector(library, min_score=0).detect(scene[0])[: len(PLACED)]
+        )
+        for library in (quick, dense)
+    ]
+    np.testing.assert_allclose(*boxes, atol=3)
 
 
 @pytest.mark.parametrize("method", ["cascade", *PAPERS])
-def test_swapping_any_plugin_changes_what_is_computed(taught, scene, method):
+def test_every_plugin_changes_the_result_and_tells_shapes_apart(taught, method):
     pairs = ("gabor", "ica"), ("gabor", "pca"), ("gaussian-derivative", "ica"), ("fourier", "ica")
-    libraries = [taught(method, *pair, **QUICK[method]) for pair in pairs]
-    results = [gid.Detector(library, min_score=0).detect(scene[0]) for library in libraries]
+    libraries = [taught(method, *pair, parts=one_colour_parts, **QUICK[method]) for pair in pairs]
+    results = map(assert_tells_shapes_apart, libraries)
     assert len({tuple(entry.score for entry in found) for found in results}) == len(pairs)
-    for found in results:
-        assert hits(found[:20], scene[1]).any(axis=0).sum() >= 2
 
 
 class Slopes:
     def apply(self, state, grey):
         return np.dstack([abs(cv2.blur(slope, (3, 3))) for slope in np.gradient(grey)])
+
+
+class StridedSlopes:
+    wants_colour = True
+
+    def extractor(self, state):
+        def run(bgr):
+            slopes = Slopes().apply(state, bgr[..., 2])
+            return cv2.resize(slopes, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+        return FeatureExtractor(run, reach=2, stride=2)
 
 
 class Squashed:
@@ -234,15 +318,21 @@ class Squashed:
         return np.arcsinh(samples @ state["weights"] + state["bias"])
 
 
-@pytest.mark.parametrize("method", ["cascade", *PAPERS])
-def test_plugins_that_do_their_own_work_run_in_every_method(taught, scene, method, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "transform"), [*product(PAPERS, [Slopes, StridedSlopes]), ("cascade", StridedSlopes)]
+)
+def test_plugins_that_do_their_own_work_run_in_every_method(
+    taught, scene, method, transform, monkeypatch
+):
     registry = discover()
-    registry.add(Plugin("transform", "slopes", "tests", Slopes))
+    registry.add(Plugin("transform", transform.__name__, "tests", transform))
     registry.add(Plugin("compressor", "squashed", "tests", Squashed))
     monkeypatch.setattr("gabor_ica_detector.methods.discover", lambda: registry)
-    library = taught(method, "slopes", "squashed", **QUICK[method])
+    library = taught(
+        method, transform.__name__, "squashed", parts=one_colour_parts, **QUICK[method]
+    )
     detector = gid.Detector(library, min_score=0)
-    assert hits(detector.detect(scene[0])[:20], scene[1]).any(axis=0).sum() >= 2
+    assert_tells_shapes_apart(library)
     assert detector.detect(scene[0][:1, :1]) == []
     assert describe_library(library)
 
@@ -253,8 +343,18 @@ def test_plugins_that_do_their_own_work_run_in_every_method(taught, scene, metho
 def test_arrays_that_do_not_fit_the_settings_are_refused(taught, method, option):
     library = taught(method)
     settings = replace(library.settings, options=library.settings.options | {option: 8})
-    with pytest.raises(gid.DetectorError, match=r"not (the 136|\(16)"):
+    with pytest.raises(gid.DetectorError, match=r"not (the 136|\(32)"):
         gid.Detector(replace(library, settings=settings))
+
+
+@pytest.mark.parametrize("method", PAPERS)
+def test_it_passes_the_conformance_suite(method):
+    suite = type(
+        "Suite", (MethodConformance,), {"plugin": discover().get("method", method).factory()}
+    )()
+    for name in dir(suite):
+        if name.startswith("test_"):
+            getattr(suite, name)()
 
 
 @pytest.mark.parametrize("method", PAPERS)
@@ -268,7 +368,7 @@ def test_one_object_can_be_left_and_what_was_learned_drawn(taught, scene, method
 
 def test_the_distance_map_is_lowest_at_the_objects(taught, scene, tmp_path):
     library, (frame, truth) = taught("adaptive-sampling"), scene
-    distances, labels = mapped = distance_map(library, frame, relative=True)
+    distances, labels = mapped = distance_map(library, frame)
     assert (labels[0] == -1).all()
     assert np.isinf(distances[labels < 0]).all()
     for label, (x0, y0, x1, y1) in truth:
@@ -281,7 +381,7 @@ def test_the_distance_map_is_lowest_at_the_objects(taught, scene, tmp_path):
     files = [tmp_path / name for name in ("parts.gica", "frame.png", "map.png")]
     library.save(files[0])
     cv2.imwrite(str(files[1]), frame)
-    assert main(["distances", *map(str, files[:2]), "--relative", "-o", str(files[2])]) == 0
+    assert main(["distances", *map(str, files[:2]), "-o", str(files[2])]) == 0
     np.testing.assert_array_equal(cv2.imread(str(files[2]), 0), mapped.picture())
     with pytest.raises(SettingError, match="not two-step"):
         distance_map(taught("two-step"), frame)

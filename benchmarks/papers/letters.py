@@ -26,7 +26,7 @@ FONT = Path(matplotlib.get_data_path()) / "fonts/ttf/STIXGeneral.ttf"  # a Times
 FONT_SIZE = 106  # capitals 70 pixels high, and small letters 50
 SYMBOLS = "&@%§£"
 TOOL_LENGTH = 110
-RESPONDER = TransformRunner(ReadyTransform("gabor", Gabor(sigma=2.6), {}))
+RUNNER = TransformRunner(ReadyTransform("gabor", Gabor(sigma=2.6), {}))
 
 
 def objects(data: Path) -> list[gid.Picture]:
@@ -57,7 +57,7 @@ def vectors(pictures: list[Array], rings: int, spacings: Array, scale: float = 1
     responses, corner = np.empty((side, side, 6), np.float32), (SIDE - side / scale) / 2
     warp, rows = np.array([[1 / scale, 0, corner], [0, 1 / scale, corner]]), []
     for pixels in pictures:
-        RESPONDER.fill(build_pyramid(pixels), warp, 0, side, responses)
+        RUNNER.fill(build_pyramid(pixels), warp, 0, side, responses)
         rows.append(sample(responses, rings, spacings))
     return np.array(rows)
 

@@ -1,8 +1,10 @@
-"""The whole adaptive-sampling detector: cluttered scenes, noise, rotation and occlusion."""
+"""The whole adaptive-sampling detector: a ladder of conditions, spacings and robustness."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -13,41 +15,104 @@ from matplotlib.figure import Figure
 from staging import covers, paste, print_table
 
 import gabor_ica_detector as gid
+from gabor_ica_detector.methods.adaptive_sampling.distances import distance_map
 from gabor_ica_detector.model.types import Array
 
-SIZE = 44  # the smallest stored scale, at which the letters are filtered at about their own size
-SIZES = {"min_size": SIZE, "max_size": 140}
+SIZES = {"min_size": 44, "max_size": 140}
 SPOTS = (110, 95), (230, 95), (110, 225), (230, 225)
 SNR = -0.2  # dB
 TURNS = range(-48, 49, 8)
 BAR, BAR_SHIFTS = 20, (-40, -20, 0, 20, 40)  # pixels
+TURN = 24  # degrees, in the ladder
+CHANGES: dict[str, dict[str, Any]] = {  # Each is made on top of those before it.
+    "as published": {
+        "others": "own",
+        "distance": "euclidean",
+        "backdrop": "own",
+        "verify": False,
+        "stride": 1,
+        "prototypes": 0,
+    },
+    "others=same": {"others": "same"},
+    "distance=correlation": {"distance": "correlation"},
+    "verify=true": {"verify": True},
+    "backdrop=varied": {"backdrop": "varied"},
+    "quick search: the default": {"stride": 4, "prototypes": 256},
+}
 SAMPLINGS: dict[str, dict[str, Any]] = {
-    "adaptive, 17 points": {},
-    "adaptive, 17 points, others=same": {"others": "same"},
-    "D = 1, 17 points": {"max_spacing": 1},
+    "adaptive": {},
+    **{f"D = {one}": {"min_spacing": one, "max_spacing": one} for one in (1, 3, 5, 6, 7)},
     "D = 1, 33 points": {"max_spacing": 1, "rings": 4},
-    "D = 11, 17 points": {"min_spacing": 11, "max_spacing": 11},
 }
 
 
 def run(data: Path, plots: Path) -> None:
-    """Print the comparison of samplings, and draw robustness.png for the adaptive one."""
+    """Print the ladder and the comparison of samplings, and draw robustness.png."""
     objects = letters.objects(data)
     scenes = grouped(objects, letters.textures(data))
-    detectors = {name: teach(objects, options) for name, options in SAMPLINGS.items()}
+
+    def rungs(options: dict[str, Any]) -> list[float]:
+        detector = teach(objects, options)
+        return [
+            at_the_centre(detector.library, objects),
+            alone(detector, objects, size_known=True),
+            alone(detector, objects),
+            alone(detector, objects, noisy=True),
+            alone(detector, objects, TURN),
+            found_in(detector, scenes)[0],
+        ]
+
+    forms = zip(CHANGES, accumulate(CHANGES.values(), operator.or_), strict=True)
     print_table(
-        f"{len(scenes)} scenes of four objects on texture",
-        ["sampling", "found, %", "list length"],
-        ([name, *found_in(detector, scenes)] for name, detector in detectors.items()),
+        "Ladder, %",
+        ["form", "size and centre known", "size known", "alone", "noise", "turned", "in scenes"],
+        ([name, *rungs(options)] for name, options in forms),
     )
-    robustness(detectors["adaptive, 17 points"], objects, plots)
+
+    def rates(options: dict[str, Any]) -> list[float]:
+        verified, bare = (teach(objects, options | {"verify": one}) for one in (True, False))
+        return [
+            *found_in(bare, scenes),
+            found_in(verified, scenes)[0],
+            alone(verified, objects, TURN),
+        ]
+
+    print_table(
+        f"{len(scenes)} scenes of four objects on texture, %",
+        [
+            "sampling",
+            "star alone",
+            "its list's length",
+            "verified",
+            f"verified, alone at {TURN} degrees",
+        ],
+        ([name, *rates(options)] for name, options in SAMPLINGS.items()),
+    )
+    robustness(teach(objects, {}), objects, plots)
 
 
 def teach(objects: list[gid.Picture], options: dict[str, Any]) -> gid.Detector:
     """A detector that reports every candidate."""
-    named = {f"adaptive-sampling.{key}": value for key, value in (options | {"size": SIZE}).items()}
+    named = {f"adaptive-sampling.{key}": value for key, value in options.items()}
     library = gid.teach(objects, method="adaptive-sampling", options=named, effort=0.02, threads=1)
     return gid.Detector(library, min_score=0, **SIZES)
+
+
+def stored_sizes(picture: gid.Picture) -> dict[str, float]:
+    """The search in which an object is as large as its entry of the middle stored scale."""
+    size = float(np.ptp(np.reshape(picture.annotations[0].box, (2, 2)), axis=0).max())
+    return {"min_size": size / 2 ** (2 / 5), "max_size": size}
+
+
+def at_the_centre(library: gid.Library, objects: list[gid.Picture]) -> float:
+    """How often the nearest entry is right at the centre of a taught picture, at a stored scale."""
+    hits, middle = [], letters.SIDE // 2
+    for picture in objects:
+        label = distance_map(library, picture.pixels, **stored_sizes(picture)).labels[
+            middle, middle
+        ]
+        hits.append(letters.same(library.labels[label], picture.annotations[0].label))
+    return 100 * float(np.mean(hits))
 
 
 def grouped(objects: list[gid.Picture], textures: list[Array]) -> list[gid.Picture]:
@@ -78,27 +143,36 @@ def found_in(detector: gid.Detector, scenes: list[gid.Picture]) -> tuple[float, 
     return 100 * float((table > 0).mean()), float(table.max(axis=1).mean())
 
 
+def alone(
+    detector: gid.Detector,
+    objects: list[gid.Picture],
+    degrees: float = 0,
+    noisy: bool = False,
+    bar: int | None = None,
+    size_known: bool = False,
+) -> float:
+    """The percentage of objects that head the list, each alone on white."""
+    rng, hits = np.random.default_rng(2), []
+    for picture in objects:
+        scene = letters.centred(picture, degrees)
+        if noisy:
+            sigma = scene.pixels.std() * 10 ** (-SNR / 20)
+            noise = rng.normal(0, sigma, scene.pixels.shape[:2])[..., None]
+            scene.pixels[:] = (scene.pixels + noise).clip(0, 255)
+        if bar is not None:
+            left = (letters.SIDE - BAR) // 2 + bar
+            cv2.rectangle(scene.pixels, (left, 0, BAR, letters.SIDE), (20, 20, 20), -1)
+        if size_known:
+            detector = detector.with_settings(**stored_sizes(picture))
+        hits.append(next(ranks(detector, scene)) == 1)
+    return 100 * float(np.mean(hits))
+
+
 def robustness(detector: gid.Detector, objects: list[gid.Picture], plots: Path) -> None:
-    """Each object alone on white, where it must head the list."""
-    rng = np.random.default_rng(2)
-
-    def rate(degrees: float = 0, noisy: bool = False, bar: int | None = None) -> float:
-        hits = []
-        for picture in objects:
-            scene = letters.centred(picture, degrees)
-            if noisy:
-                sigma = scene.pixels.std() * 10 ** (-SNR / 20)
-                noise = rng.normal(0, sigma, scene.pixels.shape[:2])[..., None]
-                scene.pixels[:] = (scene.pixels + noise).clip(0, 255)
-            if bar is not None:
-                left = (letters.SIDE - BAR) // 2 + bar
-                cv2.rectangle(scene.pixels, (left, 0, BAR, letters.SIDE), (20, 20, 20), -1)
-            hits.append(next(ranks(detector, scene)) == 1)
-        return 100 * float(np.mean(hits))
-
-    turned, barred = [rate(turn) for turn in TURNS], [rate(bar=shift) for shift in BAR_SHIFTS]
+    """Print and draw the rates against a turn, and behind a bar."""
+    turned = [alone(detector, objects, turn) for turn in TURNS]
+    barred = [alone(detector, objects, bar=shift) for shift in BAR_SHIFTS]
     title = f"% of {len(objects)} objects that head the list"
-    print_table(f"Noise: {title}", ["SNR, dB", SNR], [["found", rate(noisy=True)]])
     print_table(f"Rotation: {title}", ["degrees", *TURNS], [["found", *turned]])
     print_table(f"Occlusion: {title}", ["bar from centre, px", *BAR_SHIFTS], [["found", *barred]])
 

@@ -1,4 +1,4 @@
-"""Adaptive sampling's representation alone: merit, convergence and the nearest entry."""
+"""Adaptive sampling's representation alone: merit and convergence."""
 
 from __future__ import annotations
 
@@ -8,30 +8,29 @@ from pathlib import Path
 import letters
 import numpy as np
 from matplotlib.figure import Figure
-from staging import paste, print_table
+from staging import print_table
 
 import gabor_ica_detector as gid
-from gabor_ica_detector.methods.adaptive_sampling.optimiser import Choice, Optimiser
+from gabor_ica_detector.methods.adaptive_sampling.optimiser import SpacingChoice, SpacingOptimiser
 from gabor_ica_detector.model.types import Array
 
 READINGS = {"own": False, "same": True}
-STARTS, TRIALS = 20, 10
+STARTS = 20
 SPACINGS = np.arange(1, 21)
 
 
 def run(data: Path, plots: Path) -> None:
-    """Draw merit.png and spacing.png, and print their figures."""
+    """Draw merit.png, and print its figures."""
     objects = letters.objects(data)
     pictures = letters.hundred(objects)
     names = np.array([one.annotations[0].label for one in pictures])
     merit_against_dmax(pictures, names, plots)
     convergence(letters.vectors([one.pixels for one in pictures], 2, SPACINGS), names)
-    nearest_entry(pictures, names, objects, letters.textures(data), plots)
 
 
-def optimise(vectors: Array, names: Array, dmax: int, same: bool, seed: int = 0) -> Choice:
+def optimise(vectors: Array, names: Array, dmax: int, same: bool, seed: int = 0) -> SpacingChoice:
     """Choose among the first `dmax` spacings."""
-    optimiser = Optimiser(vectors[:, :dmax], names, np.full(len(names), dmax), same=same)
+    optimiser = SpacingOptimiser(vectors[:, :dmax], names, np.full(len(names), dmax), same=same)
     return optimiser.run(np.random.default_rng(seed))
 
 
@@ -66,48 +65,3 @@ def convergence(vectors: Array, names: Array) -> None:
             seconds = (time.thread_time() - start) / STARTS
             rows.append([f"{dmax}, {name}", np.median(sweeps), max(sweeps), 1000 * seconds])
     print_table("Optimising 100 entries", ["Dmax, others", "median sweeps", "most", "ms"], rows)
-
-
-def nearest_entry(
-    pictures: list[gid.Picture],
-    names: Array,
-    objects: list[gid.Picture],
-    textures: list[Array],
-    plots: Path,
-) -> None:
-    """How often the nearest entry is right, at the centre of a roughly aligned object."""
-    rng, queries, truth = np.random.default_rng(0), [], []
-    for index, picture in enumerate(objects * TRIALS):
-        top, left = rng.integers(0, 170, 2)
-        frame = textures[index % len(textures)][top:, left:][: letters.SIDE, : letters.SIDE].copy()
-        spot = letters.MIDDLE + rng.uniform(-1, 1, 2)
-        truth.append(paste(frame, picture, spot, rng.uniform(-4, 4), rng.uniform(0.95, 1.05)).label)
-        queries.append(frame)
-
-    figure, rows = Figure((8, 3), layout="constrained"), []
-    for axes, rings in zip(figure.subplots(1, 2, sharey=True), (2, 4), strict=True):
-        spacings = SPACINGS[: 40 // rings]
-        stored = letters.vectors([one.pixels for one in pictures], rings, spacings)
-        seen = letters.vectors(queries, rings, spacings)
-
-        def rate(chosen: Array, stored: Array = stored, seen: Array = seen) -> float:
-            entries = stored[np.arange(len(stored)), chosen]
-            nearest = [((query[chosen] - entries) ** 2).sum(axis=1).argmin() for query in seen]
-            return 100 * float(np.mean(list(map(letters.same, names[nearest], truth))))
-
-        fixed = [rate(np.full(len(names), index)) for index in range(len(spacings))]
-        axes.plot(spacings, fixed, ".-", color="grey", label="one D for all")
-        adaptive = []
-        for colour, (name, same) in enumerate(READINGS.items()):
-            adaptive.append(rate(optimise(stored, names, len(spacings), same).spacings))
-            axes.axhline(adaptive[-1], color=f"C{colour}", label=f"adaptive, others={name}")
-        axes.set(title=f"{1 + 8 * rings} points", xlabel="D", ylabel="nearest entry right, %")
-        axes.set_xticks(spacings[1::2])
-        rows.append([1 + 8 * rings, *adaptive, fixed[0], max(fixed), spacings[np.argmax(fixed)]])
-    axes.legend()
-    figure.savefig(plots / "spacing.png", dpi=90)
-    print_table(
-        f"Nearest entry right, % of {len(queries)} objects on texture",
-        ["points", "adaptive, own", "adaptive, same", "D = 1", "best single D", "that D"],
-        rows,
-    )

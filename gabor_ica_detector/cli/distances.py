@@ -1,6 +1,6 @@
 """Draw each pixel's distance from the nearest entry of an adaptive-sampling library.
 
-Darker is nearer. With --relative, objects show as dark spots at their centres.
+Darker is nearer, so objects show as dark spots at their centres.
 """
 
 from __future__ import annotations
@@ -19,7 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("library", type=Path, metavar="LIBRARY")
     add("picture", type=Path, metavar="PICTURE")
     add("-o", "--output", required=True, type=Path, metavar="FILE", help="a .png file to write")
-    add("--relative", action="store_true", help="divide by how near background comes to each entry")
     add_settings(parser, "settings", SizeSettings, without=["label_sizes"])
     add_settings(parser, "the picture", SourceSettings, without=["crowds"])
 
@@ -35,7 +34,5 @@ def run(arguments: argparse.Namespace) -> None:
     frame = read_image(arguments.picture, **given_settings(arguments, SourceSettings))
     library = Library.load(arguments.library)
     sizes = given_settings(arguments, SizeSettings)
-    write_image(
-        arguments.output, distance_map(library, frame, arguments.relative, **sizes).picture()
-    )
+    write_image(arguments.output, distance_map(library, frame, **sizes).picture())
     tell(f"wrote {arguments.output}")

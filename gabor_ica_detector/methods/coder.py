@@ -1,4 +1,4 @@
-"""A fitted compressor that reads its inputs where they lie."""
+"""A fitted compressor whose result for a vector does not depend on the rest of its batch."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from gabor_ica_detector.kernels.affine import Layer, pack
-from gabor_ica_detector.learning.neighbours import Queries
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
@@ -21,12 +20,10 @@ class Coder:
         affine = self.compressor.affine
         self._layer = affine and Layer(pack(affine.weights, affine.bias))
 
-    def queries(self, source: Array, starts: Array, offsets: Array) -> Queries:
-        """Compress the vectors at `starts[:, None] + offsets` of a float32 array."""
+    def __call__(self, vectors: Array) -> Array:
+        """Compress contiguous float32 (count, features) to (count, width)."""
         if self._layer:
-            codes = self._layer.at(source, starts, offsets)
-        elif len(starts):
-            codes = self.compressor.apply(source.reshape(-1)[starts[:, None] + offsets])
-        else:
-            codes = np.zeros((0, self.width), np.float32)
-        return Queries.of(codes, self.width)
+            return np.ascontiguousarray(self._layer(vectors)[:, : self.width])
+        if not len(vectors):
+            return np.zeros((0, self.width), np.float32)
+        return self.compressor.apply(vectors)

@@ -17,10 +17,10 @@ _NEIGHBOURS = np.array([np.repeat([0, -1, 1], 3), np.tile([0, -1, 1], 3)])
 
 
 class Levels:
-    """A frame read in several steps, each level with `rim` more pixels round it.
+    """An image pyramid of responses. A level's pixel is `steps[level]` frame pixels wide.
 
-    The levels lie one below another in `responses`, so a place at any scale is one number: the
-    index of its pixel.
+    The levels lie one below another in `responses`, float32 (rows, width, channels), each with
+    `rim` more pixels round it. So a place at any scale is one number: the index of its pixel.
     """
 
     def __init__(

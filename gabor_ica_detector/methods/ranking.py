@@ -1,4 +1,4 @@
-"""From a search's candidates to detections: calibration on composed scenes, and suppression."""
+"""From a search's candidates to detections: score calibration, and non-maximum suppression."""
 
 from __future__ import annotations
 
@@ -22,25 +22,36 @@ from gabor_ica_detector.teaching.scenes import IGNORED, Layout
 from gabor_ica_detector.teaching.trials import Trial, TrialSet
 
 TRIALS = TrialSet(Layout(448, 48, 130), augmentation=0.5)
-SCENES = 120
-HIT = 0.5  # the overlap at which a candidate has found an object
-NEAREST = 0.3  # the separation within which two candidates of a label are one
-RIVALS = 0.14  # the same, for candidates of different labels
+SCENES = 120  # that the score is calibrated on, at the usual effort
+HIT_IOU = 0.5  # at which a candidate has found an object
+SAME_LABEL_NMS = 0.3  # the Bhattacharyya distance within which two candidates of a label are one
+ANY_LABEL_NMS = 0.14  # the same, for candidates of different labels
 NESTED = 0.7  # the share of a box inside another of its label that makes them one
 IN_FRAME = 0.5  # the share of a box that must lie in the frame
-LEAST_SCORE = 0.001
+FIXED = 1e6  # the stiffness of a weight that calibration is to leave at its prior
+SIZE_PENALTY = 2.0  # log-odds, for each factor of e by which a size lies outside the taught ones
 
 
 class Candidates(NamedTuple):
     """Places that may show an object."""
 
     labels: Array
+    """(count,): indices into the library's labels."""
     boxes: Array
+    """(count, 4): x0, y0, x1, y1 in frame pixels."""
     evidence: Array
     """(count, features): what the score is made from."""
 
 
 Searcher = Callable[[Array, Search, Workers], Candidates]
+"""Lists the candidates of a BGR or grey uint8 frame."""
+
+
+class WeightPrior(NamedTuple):
+    """Where calibration starts from, and how firmly: one number for each weight, the bias last."""
+
+    weights: tuple[float, ...] | float = 0.0
+    stiffness: tuple[float, ...] | float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +61,16 @@ class RankedFinder:
     names: tuple[str, ...]
     searcher: Searcher
     weights: Array
+    exclusive: bool = True
+    """Whether a candidate also suppresses those of other labels at its place."""
 
     def find(self, frame: Array, search: Search, workers: Workers) -> list[Detection]:
         """See `Finder`."""
         labels, boxes, evidence = _inside(self.searcher(frame, search, workers), frame, search)
-        scores = sigmoid(log_odds(evidence, self.weights))
-        kept = _best(labels, boxes, scores, max(LEAST_SCORE, search.least_score))
+        sizes = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
+        penalties = SIZE_PENALTY * search.size_deviation(sizes, labels)
+        scores = sigmoid(log_odds(evidence, self.weights) - penalties)
+        kept = _suppress(labels, boxes, scores, search.least_score, self.exclusive)
         return [
             Detection(self.names[label], score, tuple(box))
             for label, score, box in zip(
@@ -71,32 +86,37 @@ def scene_count(context: FitContext, usual: int) -> int:
     return math.ceil(usual * labels * library.settings.effort**0.7)
 
 
-def calibrate(context: FitContext, searcher: Searcher, share: float) -> Array:
+def calibrate(
+    context: FitContext, searcher: Searcher, share: float, prior: WeightPrior | None = None
+) -> Array:
     """Weigh the evidence so that a score is the chance of being right, on scenes not yet seen.
 
-    `share` is how much of the lesson is done.
+    `share` is how much of the fit is done, for the progress report.
     """
 
     def attempt(trial: Trial) -> tuple[Candidates, Array, Array]:
         pixels = trial.scene.pixels
         found = _inside(searcher(pixels, trial.search, SERIAL), pixels, trial.search)
-        return found, *_judged(found, trial)
+        return found, *_truth_of(found, trial)
 
     context.progress("calibrating", share)
     count, labels = min(scene_count(context, SCENES), 3 * SCENES), len(context.library.labels)
     trials = TRIALS.run(attempt, count, context.composer, labels, context.workers)
     evidence = np.concatenate([found.evidence for found, _, _ in trials])
     right, counted = (np.concatenate([entry[part] for entry in trials]) for part in (1, 2))
-    weights = fit_logistic(evidence[counted], right[counted])
-    # Users see only what suppression leaves, which is right more often than its like.
+    start, stiffness = map(np.array, prior or WeightPrior())
+    weights = fit_logistic(evidence[counted], right[counted], prior=start, stiffness=stiffness)
+    # Users see only what suppression leaves, which is right more often than its score says.
     shown = np.concatenate(
         [
-            np.isin(np.arange(len(labels)), _best(labels, boxes, log_odds(rows, weights), -np.inf))
+            np.isin(
+                np.arange(len(labels)), _suppress(labels, boxes, log_odds(rows, weights), -np.inf)
+            )
             for (labels, boxes, rows), _, _ in trials
         ]
     )
     counted &= shown
-    return fit_logistic(evidence[counted], right[counted], prior=weights)
+    return fit_logistic(evidence[counted], right[counted], prior=weights, stiffness=stiffness)
 
 
 def _inside(found: Candidates, frame: Array, search: Search) -> Candidates:
@@ -108,22 +128,25 @@ def _inside(found: Candidates, frame: Array, search: Search) -> Candidates:
     return Candidates(found.labels[kept], boxes[kept], found.evidence[kept])
 
 
-def _best(labels: Array, boxes: Array, scores: Array, least: float) -> Array:
-    """Index the candidates that no better one is near, inside or round."""
+def _suppress(
+    labels: Array, boxes: Array, scores: Array, least: float, exclusive: bool = True
+) -> Array:
+    """Index the candidates that score at least `least` and that no better one duplicates."""
     order = np.argsort(-scores, kind="stable")[: (scores >= least).sum()]
     centres, sides = (boxes[:, 2:] + boxes[:, :2]) / 2, np.log(boxes[:, 2:] - boxes[:, :2])
     radii = sides.max(axis=1) - math.log(3) / 2
     ellipses = np.c_[centres, radii, sides[:, 0] - sides[:, 1], np.zeros(len(boxes))]
-    order = order[ellipse_nms(ellipses[order], labels[order], NEAREST, len(order))]
-    order = order[ellipse_nms(ellipses[order], 0 * labels[order], RIVALS, len(order))]
+    order = order[ellipse_nms(ellipses[order], labels[order], SAME_LABEL_NMS, len(order))]
+    if exclusive:
+        order = order[ellipse_nms(ellipses[order], 0 * labels[order], ANY_LABEL_NMS, len(order))]
     boxes, labels, sizes = boxes[order], labels[order], areas(boxes[order])
     nested = intersections(boxes, boxes) > NESTED * np.minimum.outer(sizes, sizes)
     return np.asarray(order[~np.tril(nested & (labels[:, None] == labels), -1).any(axis=1)])
 
 
-def _judged(found: Candidates, trial: Trial) -> tuple[Array, Array]:
+def _truth_of(found: Candidates, trial: Trial) -> tuple[Array, Array]:
     """Whether each candidate is right, and whether that can be known."""
-    scene, hits = trial.scene, trial.iou(found.boxes) >= HIT
+    scene, hits = trial.scene, trial.iou(found.boxes) >= HIT_IOU
     right = (hits & (found.labels[:, None] == scene.labels)).any(axis=1)
     unsure = hits[:, scene.labels == IGNORED].any(axis=1) | scene.unmarked[found.labels]
     return right, right | ~unsure

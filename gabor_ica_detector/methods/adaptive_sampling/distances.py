@@ -24,7 +24,7 @@ class DistanceMap(NamedTuple):
     """Two arrays of the frame's height and width."""
 
     distances: Array
-    """Euclidean, to the nearest entry. Infinite in the margin, where no star fits."""
+    """To the nearest entry, by the method's `distance`. Infinite in the margin."""
     labels: Array
     """That entry's index in the library's labels, or -1 in the margin."""
 
@@ -38,13 +38,10 @@ class DistanceMap(NamedTuple):
         return np.where(inside, 255 * shades, 0).astype(np.uint8)
 
 
-def distance_map(
-    library: LibraryContents, frame: Array, relative: bool = False, **sizes: Any
-) -> DistanceMap:
+def distance_map(library: LibraryContents, frame: Array, **sizes: Any) -> DistanceMap:
     """Search a BGR or grey uint8 frame with an `adaptive-sampling` library, at every pixel.
 
-    If `relative`, a distance is counted in that within which background seldom comes to its entry,
-    which is what detection ranks by. The other keywords are `min_size` and `max_size`.
+    The keywords are `min_size` and `max_size`.
     """
     recipe = recipe_for(library.settings, library.arrays, library.packages)
     if not isinstance(recipe.method, AdaptiveSampling):
@@ -55,13 +52,13 @@ def distance_map(
     check_frame(frame)
     search = SizeRanges(library, build(SizeSettings, sizes)).search(max(frame.shape[:2]))
     searcher = recipe.method.search(library.arrays, recipe.plugins)
-    return _mapped(searcher, frame, search, relative)
+    return _mapped(searcher, frame, search)
 
 
-def _mapped(searcher: StarSearch, frame: Array, search: Search, relative: bool) -> DistanceMap:
+def _mapped(searcher: StarSearch, frame: Array, search: Search) -> DistanceMap:
     """Compare every pixel of every level with every entry, and keep each frame pixel's least."""
     reader = searcher.scanner(frame, search, SERIAL)
-    levels, sections = reader.levels, sections_of(searcher.entries, relative)
+    levels, sections = reader.levels, sections_of(searcher.entries)
 
     def nearest(level: int) -> tuple[Array, Array]:
         squares = np.full(levels.level(level).shape[:2], np.inf, np.float32)

@@ -8,39 +8,26 @@ from typing import NamedTuple
 import numpy as np
 
 from gabor_ica_detector.geometry.boxes import bounds
+from gabor_ica_detector.geometry.transforms import project, similarity
 from gabor_ica_detector.kernels.pyramid import build_pyramid
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
-from gabor_ica_detector.methods.adaptive_sampling.star import sample
-from gabor_ica_detector.methods.adaptive_sampling.support import (
-    WITNESSES,
+from gabor_ica_detector.methods.adaptive_sampling.star import sample, standardised
+from gabor_ica_detector.methods.adaptive_sampling.verification import (
+    POINTS,
+    Catalogue,
     patterns_of,
-    witnesses_of,
+    spread_points,
 )
 from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
-from gabor_ica_detector.teaching.sprites import hull_of, project, similarity
+from gabor_ica_detector.teaching.sprites import hull_of
 
 MOST_NUMBERS = 2**28  # in the entries' vectors at all spacings
-WITNESS_REACH = 0.04  # beyond the mask, as a share of the object's size
-SHADES = 64, 192  # of the backgrounds that a cut-out is imagined on, if the library has none
-
-
-class Catalogue(NamedTuple):
-    """What each entry stands for."""
-
-    views: Array
-    labels: Array
-    boxes: Array
-    """From the star's centre, in pixels of the stored scale."""
-    points: Array
-    """The x and y of its witnesses, likewise."""
-    patterns: Array
-    """The responses at its witnesses, as `patterns_of` gives them."""
-    strengths: Array
+SHADES = 64, 192  # the greys that a cut-out is put on, if the library has no backgrounds
 
 
 class Entries(NamedTuple):
@@ -54,12 +41,12 @@ class Entries(NamedTuple):
 
 
 def lengths_of(options: SamplingOptions) -> Array:
-    """The length of an object at each stored scale."""
+    """The longer side of an object, in pixels, at each stored scale."""
     return options.size * 2 ** (np.arange(options.scales) / options.scales)
 
 
 def spacings_of(options: SamplingOptions) -> Array:
-    """The spacings that any entry can take."""
+    """The spacings D, in pixels, that any entry can take."""
     widest = min(options.max_spacing, int(lengths_of(options)[-1] / (2 * options.rings)))
     return np.arange(options.min_spacing, widest + 1)
 
@@ -79,20 +66,20 @@ def draw_entries(
             f"options, not {shape[0]:,}: use fewer views, scales or angles"
         )
     vectors, boxes = np.zeros(shape, np.float32), np.empty((*shape[:2], 4))
-    points = np.empty((*shape[:2], WITNESSES, 2), np.int16)
-    witnessed = np.zeros((*shape[:2], WITNESSES, runner.channels), np.float32)
+    points = np.empty((*shape[:2], POINTS, 2), np.int16)
+    verified = np.zeros((*shape[:2], POINTS, runner.channels), np.float32)
 
     shades = _shades(library)
 
     def draw(index: int) -> None:
         view = library.views[index]
-        pictures, rim = _pictures(view, shades)
+        pictures, rim = ([view.image], 0) if options.backdrop == "own" else _pictures(view, shades)
         pyramids = [build_pyramid(picture) for picture in pictures]
         size, middle = view.size * view.scale, np.reshape(view.box, (2, 2)).mean(axis=0)
-        hull, witnesses = hull_of(view), witnesses_of(view, WITNESS_REACH * size)
+        hull, spots = hull_of(view), spread_points(view)
         for number, (length, angle) in enumerate(poses):
             at, warp = (index, number), similarity(size / length, angle, *middle)
-            outline, spread = (project(part, np.linalg.inv(warp)) for part in (hull, witnesses))
+            outline, spread = (project(part, np.linalg.inv(warp)) for part in (hull, spots))
             boxes[at], points[at] = bounds(outline), spread.round()
             reach = max(options.rings * spacings[-1], int(abs(points[at]).max()))
             side, (x, y) = 2 * reach + 1, points[at].T + reach
@@ -101,14 +88,16 @@ def draw_entries(
             for pyramid in pyramids:
                 runner.fill(pyramid, warp[:2], 0, side, responses)
                 vectors[at] += sample(responses, options.rings, spacings) / len(pyramids)
-                witnessed[at] += responses[y, x] / len(pyramids)
+                verified[at] += responses[y, x] / len(pyramids)
 
     workers.map(draw, range(len(library.views)))
     views = np.arange(len(library.views)).repeat(len(poses))
     labels = np.array([library.labels.index(view.label) for view in library.views])
     counts = [(2 * options.rings * spacings <= length).sum() for length, _ in poses]
     geometry = _by_entry(boxes), _by_entry(points)
-    catalogue = Catalogue(views, labels[views], *geometry, *patterns_of(_by_entry(witnessed)))
+    catalogue = Catalogue(views, labels[views], *geometry, *patterns_of(_by_entry(verified)))
+    if options.distance == "correlation":
+        vectors = standardised(vectors)
     return Entries(catalogue, np.tile(counts, len(library.views)), _by_entry(vectors))
 
 
@@ -118,7 +107,7 @@ def _by_entry(array: Array) -> Array:
 
 
 def _shades(library: LibraryContents) -> Array:
-    """A dark and a light grey of the workplace. Euclidean distance depends on contrast."""
+    """A dark and a light grey of the workplace."""
     greys = [one.image[::8, ::8].mean(axis=2).ravel() for one in library.backdrops[:32]]
     return np.percentile(np.concatenate(greys), (20, 80)) if greys else np.array(SHADES)
 

@@ -1,16 +1,16 @@
-"""Fit the sections: sample the views, choose the spacings, and see how near background comes."""
+"""Fit the sections: sample the views, choose the spacings, and cluster the entries."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from gabor_ica_detector.kernels.affine import BLOCK
-from gabor_ica_detector.kernels.threads import SERIAL, Workers
-from gabor_ica_detector.learning.neighbours import Queries, Table, clustered
+from gabor_ica_detector.kernels.threads import SERIAL
+from gabor_ica_detector.learning.neighbours import clustered
 from gabor_ica_detector.methods.adaptive_sampling.entries import draw_entries, spacings_of
-from gabor_ica_detector.methods.adaptive_sampling.optimiser import Optimiser
+from gabor_ica_detector.methods.adaptive_sampling.optimiser import SpacingOptimiser
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
-from gabor_ica_detector.methods.adaptive_sampling.search import Scanner
+from gabor_ica_detector.methods.adaptive_sampling.search import StarScanner
 from gabor_ica_detector.methods.adaptive_sampling.sections import Signatures
 from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.methods.ranking import TRIALS
@@ -18,11 +18,9 @@ from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.library import nest
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array, Arrays
-from gabor_ica_detector.teaching.scenes import Layout
 
-SCENES, PLACES = 16, 200  # of background, and in each scene
-SELDOM = 0.01  # the share of background that comes within a signature's `chances`
-SAMPLES = 3000  # of the entries, and of background, that a compressor is fitted to
+SCENES, PLACES = 16, 200  # composed scenes of clutter, and the places read in each
+SAMPLES = 3000  # of the entries' stars, and as many of clutter, that a compressor is fitted to
 
 
 def fit_sections(context: FitContext, options: SamplingOptions, runner: TransformRunner) -> Arrays:
@@ -31,63 +29,44 @@ def fit_sections(context: FitContext, options: SamplingOptions, runner: Transfor
     rng = np.random.default_rng([seed, 20])
     context.progress("sampling the views", 0.0)
     entries = draw_entries(context.library, options, runner, context.workers)
-    codes, background = entries.vectors, _background(context, options, runner)
+    codes = entries.vectors
     arrays: Arrays = {}
     if compressor := context.plugins.compressor:
-        pools = [part.reshape(-1, part.shape[2]) for part in (codes, background)]
-        samples = [pool[rng.integers(0, len(pool), SAMPLES)] for pool in pools]
-        compressor = compressor.fit(np.concatenate(samples), options.components, seed)
-        codes, background = (
-            compressor.apply(pool).reshape(len(pool) // len(spacings), len(spacings), -1)
-            for pool in pools
-        )
+        rows = codes.reshape(-1, codes.shape[2])
+        # Whitening a few entries' stars alone would magnify whatever is peculiar to one of them.
+        pools = rows, _clutter_stars(context, options, runner)
+        samples = np.concatenate([rng.choice(pool, SAMPLES) for pool in pools])
+        compressor = compressor.fit(samples, options.components, seed)
+        codes = compressor.apply(rows).reshape(*codes.shape[:2], -1)
         arrays = nest("compressor", compressor.state)
 
     context.progress("choosing the spacings", 0.25)
     same, share = options.others == "same", options.nearest / 100
-    optimiser = Optimiser(codes, entries.catalogue.labels, entries.counts, share, same)
+    optimiser = SpacingOptimiser(codes, entries.catalogue.labels, entries.counts, share, same)
     chosen = optimiser.run(rng).spacings
     stored = chosen, codes[np.arange(len(chosen)), chosen]
     for name, (indices, vectors) in {
         "entries": stored,
         "prototypes": _prototypes(*stored, options.prototypes, rng),
     }.items():
-        chances = _chances(indices, vectors, background, context.workers)
-        arrays |= nest(name, Signatures(spacings[indices], vectors, chances)._asdict())
+        arrays |= nest(name, Signatures(spacings[indices], vectors)._asdict())
     return arrays | nest("catalogue", entries.catalogue._asdict())
 
 
-def _background(context: FitContext, options: SamplingOptions, runner: TransformRunner) -> Array:
-    """(places, spacings, features) at random places of composed scenes, and last of a blank."""
-    scanner, spacings = Scanner(options, runner, None), spacings_of(options)
-    reach, layout = options.rings * spacings[-1], Layout()
+def _clutter_stars(context: FitContext, options: SamplingOptions, runner: TransformRunner) -> Array:
+    """Stars of every spacing at random places of composed scenes: (count, features)."""
+    scanner, spacings = StarScanner(options, runner, None), spacings_of(options)
+    reach, size = options.rings * spacings[-1], min(options.size, TRIALS.layout.smallest)
 
-    def read(frame: Array, rng: np.random.Generator, count: int) -> Array:
-        size = layout.smallest * rng.uniform(1, 2.5)
-        reader = scanner(frame, Search.between(size, size, 0), SERIAL)
-        rows, columns = rng.integers(reach, reader.levels.shapes[0] - reach, (count, 2)).T
-        places = reader.levels.places(0, rows, columns)
-        return np.stack([reader.vectors(places, spacing) for spacing in spacings], axis=1)
-
-    def compose(number: int) -> Array:
+    def read(number: int) -> Array:
         rng = np.random.default_rng([context.library.settings.seed, 21, number])
-        if number == SCENES:
-            return read(np.full((layout.side, layout.side), 128, np.uint8), rng, 1)
-        return read(context.composer.scene(number, layout, TRIALS.augmentation).pixels, rng, PLACES)
+        pixels = context.composer.scene(number, TRIALS.layout, TRIALS.augmentation).pixels
+        reader = scanner(pixels, Search.between(size, size, 0), SERIAL)
+        rows, columns = rng.integers(reach, reader.levels.shapes[0] - reach, (PLACES, 2)).T
+        places = reader.levels.places(0, rows, columns)
+        return np.concatenate([reader.vectors(places, spacing) for spacing in spacings])
 
-    return np.concatenate(context.workers.map(compose, range(SCENES + 1)))
-
-
-def _chances(indices: Array, vectors: Array, background: Array, workers: Workers) -> Array:
-    """For each vector, the squared distance within which background seldom comes."""
-    chances = np.empty(len(vectors), np.float32)
-    rank, width = int(SELDOM * len(background)), vectors.shape[1]
-    for index in np.unique(indices):
-        table, members = Table(background[:, index]), np.flatnonzero(indices == index)
-        for run in workers.split(len(members)):
-            squares = table.squares(Queries.of(vectors[members[run]], width))
-            chances[members[run]] = np.minimum(np.partition(squares, rank)[:, rank], squares[:, -1])
-    return np.maximum(chances, 1e-3 * chances.mean() + 1e-9)
+    return np.concatenate(context.workers.map(read, range(SCENES)))
 
 
 def _prototypes(

@@ -5,12 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from gabor_ica_detector.methods.adaptive_sampling.entries import Catalogue
 from gabor_ica_detector.methods.adaptive_sampling.fitting import fit_sections
 from gabor_ica_detector.methods.adaptive_sampling.options import SamplingOptions
-from gabor_ica_detector.methods.adaptive_sampling.search import Scanner, StarSearch
+from gabor_ica_detector.methods.adaptive_sampling.search import StarScanner, StarSearch
 from gabor_ica_detector.methods.adaptive_sampling.sections import Signatures
-from gabor_ica_detector.methods.adaptive_sampling.support import WITNESSES
+from gabor_ica_detector.methods.adaptive_sampling.verification import POINTS, Catalogue
 from gabor_ica_detector.methods.adaptive_sampling.visualisation import star_sheet
 from gabor_ica_detector.methods.cascade.visualisation import filters
 from gabor_ica_detector.methods.coder import Coder
@@ -24,7 +23,7 @@ from gabor_ica_detector.plugins import hookimpl
 
 @dataclass(frozen=True)
 class AdaptiveSampling(SamplingOptions):
-    """The nearest entry by Euclidean distance, each entry sampled on a star of its own size."""
+    """The nearest library entry, each entry sampled on a star of its own size."""
 
     default_transform: ClassVar[str] = "gabor"
     default_compressor: ClassVar[str] = ""
@@ -37,7 +36,8 @@ class AdaptiveSampling(SamplingOptions):
     def fit(self, context: FitContext) -> Arrays:
         """See `Method`."""
         arrays = fit_sections(context, self, TransformRunner(context.plugins.transform))
-        return arrays | {"weights": calibrate(context, self.search(arrays, context.plugins), 0.5)}
+        search = self.search(arrays, context.plugins)
+        return arrays | {"weights": calibrate(context, search, 0.5, search.prior)}
 
     def load(self, library: LibraryContents, plugins: Plugins) -> Finder:
         """See `Method`."""
@@ -67,10 +67,10 @@ class AdaptiveSampling(SamplingOptions):
         )
         count = len(entries.spacings)
         shapes = catalogue.points.shape, catalogue.patterns.shape, prototypes.codes.shape[1:]
-        wanted = (count, WITNESSES, 2), (count, WITNESSES, runner.channels), (width,)
+        wanted = (count, POINTS, 2), (count, POINTS, runner.channels), (width,)
         if shapes != wanted or entries.codes.shape != (count, width):
             raise ValueError(f"its entries are not the {width} numbers that its plugins give")
-        return StarSearch(Scanner(self, runner, coder), catalogue, entries, prototypes)
+        return StarSearch(StarScanner(self, runner, coder), catalogue, entries, prototypes)
 
 
 @hookimpl

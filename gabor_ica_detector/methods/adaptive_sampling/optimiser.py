@@ -9,11 +9,11 @@ import numpy as np
 from gabor_ica_detector.learning.merit import NEAREST_SHARE, merit
 from gabor_ica_detector.model.types import Array
 
-MOST_RIVALS = 1000  # entries that the others are measured against, which keeps the work linear
+MOST_OTHERS = 1000  # entries that each is measured against, which keeps the work linear
 MOST_SWEEPS = 30
 
 
-class Choice(NamedTuple):
+class SpacingChoice(NamedTuple):
     """The optimiser's result."""
 
     spacings: Array
@@ -23,8 +23,10 @@ class Choice(NamedTuple):
     """Passes over the entries, with the last one, which found nothing new."""
 
 
-class Optimiser:
-    """`vectors` is (entries, spacings, features), and an entry may take its first `counts`.
+class SpacingOptimiser:
+    """The paper's iterative optimisation.
+
+    `vectors` is (entries, spacings, features), and an entry may take its first `counts`.
 
     An entry's merit is its mean distance to the nearest `share` of the other labels' entries.
     Those are sampled at their own present spacings or, if `same`, at the spacing being tried.
@@ -41,23 +43,23 @@ class Optimiser:
         self._vectors, self._labels, self._counts = vectors, labels, counts
         self._share, self._same = share, same
         self._norms = np.einsum("ijk,ijk->ij", vectors, vectors)
-        self._rivals = np.arange(len(vectors))
-        if len(vectors) > MOST_RIVALS:
-            self._rivals = np.random.default_rng(0).permutation(len(vectors))[:MOST_RIVALS]
+        self._others = np.arange(len(vectors))
+        if len(vectors) > MOST_OTHERS:
+            self._others = np.random.default_rng(0).permutation(len(vectors))[:MOST_OTHERS]
 
-    def run(self, rng: np.random.Generator) -> Choice:
+    def run(self, rng: np.random.Generator) -> SpacingChoice:
         """Sweep from a random start until a state comes again, and return the best one seen."""
         state = rng.integers(0, self._counts)
         seen: set[bytes] = set()
         best, best_total = state, -np.inf
         while state.tobytes() not in seen and len(seen) < MOST_SWEEPS:
             seen.add(state.tobytes())
-            total = self._sweep(state, self._rivals)
+            total = self._sweep(state, self._others)
             if total >= best_total:
                 best, best_total = state.copy(), total
-        rest = np.setdiff1d(np.arange(len(state)), self._rivals)
-        return Choice(
-            best, self._sweep(best, self._rivals, False) + self._sweep(best, rest), len(seen)
+        rest = np.setdiff1d(np.arange(len(state)), self._others)
+        return SpacingChoice(
+            best, self._sweep(best, self._others, False) + self._sweep(best, rest), len(seen)
         )
 
     def total(self, state: Array) -> float:
@@ -66,11 +68,11 @@ class Optimiser:
 
     def _sweep(self, state: Array, entries: Array, move: bool = True) -> float:
         """Let each entry in turn take its best spacing in `state`, and sum their merits."""
-        rivals, total = self._rivals, 0.0
-        slots = {entry: slot for slot, entry in enumerate(rivals.tolist())}
-        chosen = (rivals, slice(None) if self._same else state[rivals])
+        others, total = self._others, 0.0
+        slots = {entry: slot for slot, entry in enumerate(others.tolist())}
+        chosen = (others, slice(None) if self._same else state[others])
         vectors, norms = self._vectors[chosen], self._norms[chosen]
-        labels = self._labels[rivals]
+        labels = self._labels[others]
         for entry in entries.tolist():
             own, count = self._vectors[entry], self._counts[entry]
             if self._same:

@@ -17,10 +17,21 @@ class SamplingOptions:
     min_spacing: int = option(1, "the narrowest; equal to Dmax, it fixes D", low=1, high=64)
     nearest: float = option(10.0, "p: percentage of the others in the merit", low=0, high=100)
     others: str = option(
-        "own",
-        "the spacing of the others while an entry is scored: their own, or the same",
-        choices=("own", "same"),
+        "same",
+        "the spacing of the others while an entry is scored: the same, or their own",
+        choices=("same", "own"),
     )
+    distance: str = option(
+        "correlation",
+        "between stars: Euclidean after removing contrast, or as published plain Euclidean",
+        choices=("correlation", "euclidean"),
+    )
+    backdrop: str = option(
+        "varied",
+        "that a cut-out is stored on: a mean over several, or as published its own",
+        choices=("varied", "own"),
+    )
+    verify: bool = option(True, "rank matches by the whole object; false: by the star's distance")
     size: int = option(28, "pixels that the smallest scale is stored at", low=16, high=128)
     scales: int = option(5, "stored scales, which span an octave", low=1, high=12)
     angles: tuple[float, ...] = option(

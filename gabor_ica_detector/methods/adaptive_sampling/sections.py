@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.learning.neighbours import Table
+from gabor_ica_detector.learning.neighbours import NeighbourTable
 from gabor_ica_detector.methods.adaptive_sampling.star import StarReader
 from gabor_ica_detector.model.types import Array
 
-RUN = 8192  # places that are compared at once
+RUN = 1024  # places that are compared at once
 
 
 class Signatures(NamedTuple):
@@ -18,20 +18,14 @@ class Signatures(NamedTuple):
 
     spacings: Array
     codes: Array
-    chances: Array
-    """The squared distance within which background seldom comes."""
 
 
 class Section:
-    """The signatures of one spacing. A query meets only those that were sampled as it was.
+    """The signatures of one spacing. A query meets only those that were sampled as it was."""
 
-    If `relative`, each signature's squared distance is counted in its `chances`.
-    """
-
-    def __init__(self, signatures: Signatures, spacing: int, relative: bool) -> None:
+    def __init__(self, signatures: Signatures, spacing: int) -> None:
         self.spacing, self.members = spacing, np.flatnonzero(signatures.spacings == spacing)
-        units = signatures.chances[self.members] if relative else 1.0
-        self._table = Table(signatures.codes[self.members], units)
+        self._table = NeighbourTable(signatures.codes[self.members])
 
     def nearest(
         self, reader: StarReader, places: Array, barred: Array | None = None
@@ -41,7 +35,7 @@ class Section:
         indices, squares = np.empty(len(flat), int), np.empty(len(flat), np.float32)
         for start in range(0, len(flat), RUN):
             run = slice(start, start + RUN)
-            queries = reader.queries(flat[run], self.spacing)
+            queries = reader.vectors(flat[run], self.spacing)
             indices[run], squares[run] = self._table.nearest(queries, barred)
         return self.members[indices].reshape(places.shape), squares.reshape(places.shape)
 
@@ -53,7 +47,7 @@ class Section:
         return places, *self.nearest(reader, places)
 
 
-def sections_of(signatures: Signatures, relative: bool) -> list[Section]:
+def sections_of(signatures: Signatures) -> list[Section]:
     """Divide signatures by their spacing, the narrowest first."""
     spacings = np.unique(signatures.spacings).tolist()
-    return [Section(signatures, spacing, relative) for spacing in spacings]
+    return [Section(signatures, spacing) for spacing in spacings]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import cv2
 import numpy as np
 
@@ -54,3 +56,17 @@ def merge(windows: Array) -> Array:
         boxes[count, 2], boxes[count, 3] = right + 2, bottom + 2
         count += 1
     return boxes[:count]
+
+
+@kernel
+def windows_within(areas: Array, sizes: Array, stride: float) -> Array:
+    """The x, y and size of windows whose centres lie in some boxes, `stride` x size apart."""
+    numbers = []
+    for size in sizes:
+        step = stride * size
+        for area in range(len(areas)):
+            x0, y0, x1, y1 = areas[area]
+            for row in range(math.ceil(y0 / step), math.ceil(y1 / step)):
+                for column in range(math.ceil(x0 / step), math.ceil(x1 / step)):
+                    numbers.extend([column * step, row * step, size])
+    return np.array(numbers, np.float64).reshape(-1, 3)

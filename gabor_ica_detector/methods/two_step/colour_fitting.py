@@ -7,15 +7,15 @@ import numpy as np
 from gabor_ica_detector.methods.coder import Coder
 from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.methods.ranking import TRIALS, scene_count
+from gabor_ica_detector.methods.two_step.back_projection import palette_of
 from gabor_ica_detector.methods.two_step.colours import BINS, ColourScan, histogram, smoothed
-from gabor_ica_detector.methods.two_step.filling import palette_of
 from gabor_ica_detector.methods.two_step.options import TwoStepOptions
 from gabor_ica_detector.model.library import nest
 from gabor_ica_detector.model.types import Array, Arrays
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
-FEWEST_COLOURS = 8
-COLOUR_SCENES, COLOUR_WINDOWS = 24, 1200  # windows of the views, and as many of background
+FEWEST_COLOURS = 8  # components: N objects' own histograms would span only N - 1
+COLOUR_SCENES, COLOUR_WINDOWS = 24, 1200  # the windows are of views, and as many of scenes
 
 
 def fit_colours(

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.kernels.pyramid import Pyramid
@@ -29,11 +29,14 @@ def smoothed(histograms: Array, sigma: float) -> Array:
     """Blur each colour's bins along the last axis. The map is its own transpose."""
     if not sigma:
         return histograms
-    parts = histograms.reshape(*histograms.shape[:-1], 3, 256)
-    return np.asarray(gaussian_filter1d(parts, sigma)).reshape(histograms.shape)
+    taps = cv2.getGaussianKernel(2 * round(4 * sigma) + 1, sigma).T
+    parts = np.ascontiguousarray(histograms).reshape(-1, 256)
+    return np.asarray(cv2.filter2D(parts, -1, taps, borderType=cv2.BORDER_REFLECT)).reshape(
+        histograms.shape
+    )
 
 
-class Windows(NamedTuple):
+class ColourWindows(NamedTuple):
     """Windows of 2x2 cells, one cell apart."""
 
     cell: int
@@ -61,7 +64,7 @@ class ColourScan:
         """Compress (count, BINS) histograms."""
         return self._coder.compressor.apply(smoothed(histograms, self._smoothing))
 
-    def __call__(self, pyramid: Pyramid, side: float, octaves: int) -> list[Windows]:
+    def __call__(self, pyramid: Pyramid, side: float, octaves: int) -> list[ColourWindows]:
         """Scan with windows of about `side` pixels, then twice that and so on."""
         _, width, height = pyramid.octaves[0].tolist()
         cell = max(1, round(side / 2))
@@ -80,7 +83,7 @@ class ColourScan:
             if self._table is None:
                 codes = self.compress(codes.reshape(-1, BINS)).reshape(*codes.shape[:2], -1)
             scans.append(
-                Windows(cell << octave, np.ascontiguousarray(codes[..., : self._coder.width]))
+                ColourWindows(cell << octave, np.ascontiguousarray(codes[..., : self._coder.width]))
             )
         return scans
 

@@ -1,108 +1,160 @@
-"""Lateral histograms: the row sums and the column sums of square windows."""
+"""Lateral histograms: the row sums and the column sums of square windows.
+
+A window is a row of x, y and size in frame pixels: its centre, and the longer side of the box of
+an object that it would hold.
+"""
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import kernel
-from gabor_ica_detector.kernels.pyramid import Pyramid
-from gabor_ica_detector.kernels.threads import Workers
-from gabor_ica_detector.methods.levels import Levels, steps_for
-from gabor_ica_detector.methods.transform_runner import TransformRunner
-from gabor_ica_detector.model.search import Search
+from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.simd import peek
+from gabor_ica_detector.methods.levels import Levels
 from gabor_ica_detector.model.types import Array
 
-PER_OCTAVE = 3  # sizes of window
-STRIDE = 3  # pixels of a level between the windows that are tried first
+SHORTEST = 24  # pixels of its level that the smallest object of an octave spans
+CONTEXT = 1.4  # side of a window over its object's, where the backdrop is subtracted
+RIM = 16  # pixels round a level in which its edge repeats, lest the edge pass for an outline
 
 
 class Laterals:
-    """A frame at each scale that makes some searched size `side` pixels long.
+    """Reads windows from the integral images of a frame's levels, one for each octave of sizes.
 
-    A window is named by the place at its centre, and its sums are read where they lie in `sums`.
+    `weights`, of the levels' rows and columns, subtracts the backdrop. None keeps it.
     """
 
-    def __init__(
-        self, runner: TransformRunner, pyramid: Pyramid, search: Search, side: int, workers: Workers
-    ) -> None:
-        ratio = 2 ** (1 / PER_OCTAVE)
-        steps = steps_for(search, side, ratio, ratio) * math.sqrt(ratio)
-        self.levels = levels = Levels(runner, pyramid, steps, (side + 1) // 2, workers)
-        self._side, self._channels = side, runner.channels
-        self.sums = np.empty((2, *levels.responses.shape), np.float32)
-        workers.map(self._sum, range(len(steps)))
-        span = np.arange(side)
-        pixels = np.r_[span * levels.width, self.sums[0].size // self._channels + span]
-        pixels -= side // 2 * (levels.width + 1)
-        self._offsets = (pixels[:, None] * self._channels + np.arange(self._channels)).ravel()
+    def __init__(self, levels: Levels, weights: Array | None, side: int) -> None:
+        self._side, self._context = side, 1.0 if weights is None else CONTEXT
+        weights = np.zeros((0, 0), np.float32) if weights is None else weights
+        integrals = _integrate(levels.responses, levels.tops, levels.shapes, weights)
+        self._where = integrals, levels.tops, levels.shapes, levels.steps, levels.rim
 
-    def where(self, places: Array) -> tuple[Array, Array, Array]:
-        """The array, starts and offsets at which the histograms of some windows lie."""
-        return self.sums, places.ravel() * self._channels, self._offsets
+    def vectors(self, windows: Array) -> Array:
+        """The means of each window's rows, then of its columns: (windows, 2 x side x channels).
 
-    def vectors(self, places: Array) -> Array:
-        """The means of each window's rows, then of its columns: (places, 2 side x channels)."""
-        sums, starts, offsets = self.where(places)
-        return sums.reshape(-1)[starts[:, None] + offsets]
+        Where the backdrop is subtracted, the responses are weighted, and a last channel is the
+        weight itself. Beyond the levels all is zero.
+        """
+        return np.asarray(_sums(*self._where, _rows(windows), self._side, self._context))
 
-    def within(self, areas: Array, octave: int) -> Array:
-        """A grid of the windows of one octave whose centres lie in some boxes of the frame."""
-        levels, part = self.levels, slice(octave * PER_OCTAVE, (octave + 1) * PER_OCTAVE)
-        shapes = levels.shapes[part] - 2 * levels.rim
-        origins = (levels.tops[:-1][part] + levels.rim) * levels.width + levels.rim
-        return np.asarray(_grid(areas, levels.steps[part], shapes, origins, levels.width))
+    def grids(self, windows: Array, side: int) -> Array:
+        """The mean weight in each cell of a grid over each window: (windows, side x side)."""
+        return np.asarray(_grids(*self._where, _rows(windows), side, self._context))
 
-    def fitting(self, boxes: Array) -> Array:
-        """The window that comes nearest to holding each box of the frame."""
-        levels, sizes = self.levels, (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
-        level = abs(np.log(sizes[:, None] / (self._side * levels.steps))).argmin(axis=1)
-        centres = (boxes[:, 2:] + boxes[:, :2]) / 2 / levels.steps[level, None]
-        inside = (
-            centres.round().astype(int).clip(0, levels.shapes[level, ::-1] - 2 * levels.rim - 1)
-        )
-        return levels.places(level, *(inside + levels.rim).T[::-1])
 
-    def _sum(self, level: int) -> None:
-        top, (rows, columns) = self.levels.tops[level], self.levels.shapes[level]
-        _sum(self.levels.level(level), columns, self._side, *self.sums[:, top : top + rows])
+def _rows(windows: Array) -> Array:
+    return np.ascontiguousarray(windows.reshape(-1, 3), float)
 
 
 @kernel
-def _sum(responses: Array, columns: int, side: int, across: Array, down: Array) -> None:
-    """Set each pixel to the mean of `side` pixels from it rightwards, and from it downwards."""
-    rows, width, channels = responses.shape
-    lines = responses.reshape(rows, width * channels)
-    share, running = np.float32(1 / side), np.zeros(columns * channels, np.float32)
-    for row in range(rows):
-        line, out = lines[row], across[row].reshape(-1)
-        count = (columns - side + 1) * channels
-        for at in range(count):
-            out[at] = 0
-        for shift in range(side):
-            shifted = line[shift * channels :]
-            for at in range(count):
-                out[at] += share * shifted[at]
-        for at in range(len(running)):
-            running[at] += line[at]
-        if row >= side - 1:
-            oldest, out = lines[row - side + 1], down[row - side + 1].reshape(-1)
-            for at in range(len(running)):
-                out[at] = share * running[at]
-                running[at] -= oldest[at]
+def _integrate(responses: Array, tops: Array, shapes: Array, weights: Array) -> Array:
+    """Each level's integral image, with a first row and column of zeros, one below another."""
+    channels, weighted = responses.shape[2], len(weights) > 0
+    depth = channels + weighted
+    out = np.empty((len(responses) + len(shapes), responses.shape[1] + 1, depth))
+    for level in range(len(shapes)):
+        out[tops[level] + level] = 0
+        for row in range(tops[level], tops[level + 1]):
+            above, here = out[row + level], out[row + level + 1]
+            for channel in range(depth):
+                total = here[0, channel] = 0.0
+                for column in range(shapes[level, 1]):
+                    value = responses[row, column, channel] if channel < channels else 1.0
+                    total += value * weights[row, column] if weighted else value
+                    here[column + 1, channel] = above[column + 1, channel] + total
+    return out
+
+
+@inner
+def _level_of(size: float, steps: Array) -> int:
+    level = 0
+    while level + 1 < len(steps) and size >= SHORTEST * steps[level + 1]:
+        level += 1
+    return level
+
+
+@inner
+def _split(position: float, limit: int) -> tuple[int, float]:
+    """The pixel that a position lies in, kept within `limit` pixels, and how far into it."""
+    position = min(max(position, 0.0), limit)
+    whole = min(int(position), limit - 1)
+    return whole, position - whole
 
 
 @kernel
-def _grid(areas: Array, steps: Array, shapes: Array, origins: Array, width: int) -> Array:
-    places = []
-    for level in range(len(steps)):
-        scale = 1 / (steps[level] * STRIDE)
-        for area in range(len(areas)):
-            left, top = math.ceil(areas[area, 0] * scale), math.ceil(areas[area, 1] * scale)
-            right = min(int(areas[area, 2] * scale * STRIDE) + 1, shapes[level, 1])
-            bottom = min(int(areas[area, 3] * scale * STRIDE) + 1, shapes[level, 0])
-            for row in range(top * STRIDE, bottom, STRIDE):
-                for column in range(left * STRIDE, right, STRIDE):
-                    places.append(origins[level] + row * width + column)
-    return np.array(places, np.int64)
+def _sums(
+    integrals: Array,
+    tops: Array,
+    shapes: Array,
+    steps: Array,
+    rim: int,
+    windows: Array,
+    side: int,
+    context: float,
+) -> Array:
+    _, width, depth = integrals.shape
+    out = np.empty((len(windows), 2, side, depth), np.float32)
+    for index in range(len(windows)):
+        level = _level_of(windows[index, 2], steps)
+        length = context * windows[index, 2] / steps[level]
+        origin, share = (tops[level] + level) * width * depth, side / length**2
+        for axis in range(2):  # Row sums are strips along x, one below another; columns likewise.
+            start = windows[index, 1 - axis] / steps[level] + rim - length / 2
+            near = windows[index, axis] / steps[level] + rim - length / 2
+            limit, breadth = shapes[level, axis], shapes[level, 1 - axis]
+            along, across = (depth, width * depth) if axis else (width * depth, depth)
+            first = origin + across * min(max(int(near + 0.5), 0), breadth)
+            last = origin + across * min(max(int(near + length + 0.5), 0), breadth)
+            for channel in range(depth):
+                before = 0.0
+                for edge in range(side + 1):
+                    whole, part = _split(start + edge * length / side, limit)
+                    at = whole * along + channel
+                    low = peek(integrals, last + at) - peek(integrals, first + at)
+                    high = peek(integrals, last + at + along) - peek(integrals, first + at + along)
+                    total = low + (high - low) * part
+                    if edge:
+                        out[index, axis, edge - 1, channel] = (total - before) * share
+                    before = total
+    return out.reshape(len(windows), 2 * side * depth)
+
+
+@kernel
+def _grids(
+    integrals: Array,
+    tops: Array,
+    shapes: Array,
+    steps: Array,
+    rim: int,
+    windows: Array,
+    side: int,
+    context: float,
+) -> Array:
+    _, width, depth = integrals.shape
+    out, corners = np.empty((len(windows), side, side), np.float32), np.empty((side + 1, side + 1))
+    columns, parts = np.empty(side + 1, np.int64), np.empty(side + 1)
+    for index in range(len(windows)):
+        level = _level_of(windows[index, 2], steps)
+        cell = context * windows[index, 2] / steps[level] / side
+        x, y = windows[index, 0] / steps[level] + rim, windows[index, 1] / steps[level] + rim
+        for edge in range(side + 1):
+            columns[edge], parts[edge] = _split(x + (edge - side / 2) * cell, shapes[level, 1])
+        for line in range(side + 1):
+            row, down = _split(y + (line - side / 2) * cell, shapes[level, 0])
+            for edge in range(side + 1):
+                at = ((tops[level] + level + row) * width + columns[edge]) * depth + depth - 1
+                under, right = at + width * depth, parts[edge]
+                upper = peek(integrals, at) * (1 - right) + peek(integrals, at + depth) * right
+                lower = (
+                    peek(integrals, under) * (1 - right) + peek(integrals, under + depth) * right
+                )
+                corners[line, edge] = upper + (lower - upper) * down
+        share = 1 / cell**2
+        for line in range(side):
+            for edge in range(side):
+                total = corners[line + 1, edge + 1] - corners[line + 1, edge]
+                out[index, line, edge] = (
+                    total - corners[line, edge + 1] + corners[line, edge]
+                ) * share
+    return out.reshape(len(windows), side * side)

@@ -27,4 +27,11 @@ class TwoStepOptions:
         "neighbours", "of lateral histograms", choices=("neighbours", "perceptron")
     )
     neighbours: int = option(5, "k of the k-nearest-neighbour classifier", low=1, high=64)
-    filling: bool = option(True, "also score how well the object's colours fill its outline")
+    backdrop: str = option(
+        "subtracted",
+        "from lateral histograms, by colour; kept: as published",
+        choices=("subtracted", "kept"),
+    )
+    silhouettes: bool = option(
+        True, "check matches against the views' silhouettes, if the backdrop is subtracted"
+    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from gabor_ica_detector.methods.two_step.filling import SHADES, SHIFT
+from gabor_ica_detector.methods.two_step.back_projection import BIN_WIDTH, BINS_A_SIDE
 from gabor_ica_detector.model.types import Array
 
 WIDTH, HEIGHT = 768, 24  # of a strip
@@ -13,7 +13,7 @@ WIDTH, HEIGHT = 768, 24  # of a strip
 
 def palettes(shares: Array) -> Array:
     """A strip for each label: its colours from dark to light, each as wide as it is common."""
-    colours = (np.indices((SHADES,) * 3).reshape(3, -1).T << SHIFT) + (1 << SHIFT - 1)
+    colours = (np.indices((BINS_A_SIDE,) * 3).reshape(3, -1).T + 0.5) * BIN_WIDTH
     order, spots = np.argsort(colours.sum(axis=1)), (np.arange(WIDTH) + 0.5) / WIDTH
     strips = [order[np.searchsorted(row[order].cumsum() / row.sum(), spots)] for row in shares]
     return _stacked(colours[np.array(strips)])
