@@ -123,7 +123,7 @@ class Detector:
         least, meshes = self._min_scores, self.library.meshes
         if not meshes:
             return self._find(frame, least)
-        seeds = self._find(frame, least | {name: SEED_SCORE for name in meshes if least[name] <= 1})
+        seeds = self._find(frame, least | dict.fromkeys(meshes, SEED_SCORE))
         roi = self.settings.roi
         posed = self._estimator.estimate(frame, camera, depth, seeds, least, roi, self._workers)
         return self._ranked([seed for seed in seeds if seed.label not in meshes] + posed, frame)

@@ -1,21 +1,244 @@
-"""From a CAD file to 6D poses, through the public API."""
+"""From CAD files to 6D poses, through the public API and the commands."""
 
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
+import yaml
+from scipy.spatial.transform import Rotation
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.demo.piles import Stage, draw_pile
-from gabor_ica_detector.demo.solids import write_solids
+from gabor_ica_detector.demo.solids import block, solids, tube
+from gabor_ica_detector.evaluation.pose_errors import Shape
+from gabor_ica_detector.formats.meshes import read_mesh
+from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.errors import SettingError
+from gabor_ica_detector.pose.cad import viewpoints
+from gabor_ica_detector.pose.cad.colour_search import search_colour
+from gabor_ica_detector.pose.cad.part import parts_of
+from gabor_ica_detector.pose.cad.symmetry import find_symmetries
+from gabor_ica_detector.pose.cad.vectors import pixels_of
+from gabor_ica_detector.pose.picking import pick_order
+from gabor_ica_detector.pose.rigid import pose_from, rigid
+
+LABEL = "obj_000001"  # as BOP names it
+TABLE = Stage(side=0.2, wall=0, tilt=25)
 
 
 @pytest.fixture(scope="module")
-def cad_library(tmp_path_factory):
-    folder = write_solids(tmp_path_factory.mktemp("models"), ["bracket"])
+def cad_path(tmp_path_factory, objects_folder):
+    """A library of a bracket whose origin lies outside it, and of a gear from a picture."""
+    folder = tmp_path_factory.mktemp("models")
+    solids()["bracket"].apply_translation((100, -50, 20)).export(folder / f"{LABEL}.stl")
+    shutil.copytree(objects_folder / "gear", folder / "gear")
     gid.teach(folder, mesh_unit="mm", effort=0.05, threads=1).save(folder / "cad.gica")
-    return gid.Library.load(folder / "cad.gica")
+    return folder / "cad.gica"
 
 
-def test_an_stl_gives_poses(cad_library):
-    pile = draw_pile([cad_library.meshes["bracket"]] * 3, Stage(wall=0), seed=1)
-    found = gid.Detector(cad_library).detect(pile.image, camera=pile.matrix, depth=pile.depth)
-    assert np.abs(pile.poses - found[0].pose).max(axis=(1, 2)).min() < 0.03
+@pytest.fixture(scope="module")
+def cad(cad_path):
+    return gid.Detector(gid.Library.load(cad_path), labels=[LABEL])
+
+
+@pytest.fixture(scope="module")
+def part(cad):
+    return parts_of(cad.library)[LABEL]
+
+
+@pytest.fixture(scope="module")
+def pile(part):
+    return draw_pile([part.mesh] * 4, TABLE, seed=2)
+
+
+def errors(part, found, pile):
+    return [Shape.of(part).nearest(one.pose, pile.poses)[1] for one in found]
+
+
+def test_poses_boxes_and_outlines(cad, part, pile):
+    found = cad.detect(pile.image, camera=pile.matrix, depth=pile.depth)
+    assert len(found) >= 3 and max(errors(part, found, pile)) < 0.03
+    for one in found:
+        truth = pile.poses[Shape.of(part).nearest(one.pose, pile.poses)[0]] @ rigid(
+            part.mesh.centre
+        )
+        pixels = gid.Camera(pile.matrix).project(
+            part.mesh.vertices @ truth[:3, :3].T + truth[:3, 3]
+        )
+        assert one.box == pytest.approx([*pixels.min(axis=0), *pixels.max(axis=0)], abs=3)
+        assert np.ptp(one.outline, axis=0) == pytest.approx(np.ptp(pixels, axis=0), abs=5)
+        assert (one.pose @ one.box_3d.pose)[:3, 3] == pytest.approx(truth[:3, 3], abs=0.002)
+        assert one.box_3d.size == pytest.approx((0.06, 0.036, 0.034))
+        assert one.match > 0.7 and np.linalg.eigvalsh(one.covariance).min() > 0
+
+
+def test_the_first_picks_from_a_full_bin_are_right(cad, part):
+    pile = draw_pile([part.mesh] * 30, Stage(), seed=1)
+    found = cad.detect(pile.image, camera=pile.matrix, depth=pile.depth)
+    picks = [found[at] for at in pick_order(found)[:3]]
+    assert len(picks) == 3 and max(errors(part, picks, pile)) < 0.1
+    for one in picks:
+        shown = pile.visible[Shape.of(part).nearest(one.pose, pile.poses)[0]]
+        assert one.visible == pytest.approx(shown, abs=0.1)
+
+
+def test_another_size_is_not_the_part(cad, part):
+    larger = replace(part.mesh, vertices=part.mesh.vertices * np.float32(1.4))
+    pile = draw_pile([larger] * 3, TABLE, seed=2)
+    assert cad.detect(pile.image, camera=pile.matrix, depth=pile.depth) == []
+
+
+def test_colour_alone_turns_a_loose_box_into_a_pose(part, pile):
+    lens, right = (800.0, 800.0, 319.5, 239.5), 0
+    for truth in pile.poses:
+        outline = pixels_of(lens, part.outline(truth @ rigid(part.mesh.centre)))
+        seed = Detection(LABEL, 1.0, (*outline.min(axis=0) - 2, *outline.max(axis=0) + 6))
+        pose = search_colour(part, pile.image, lens, seed).poses[0] @ rigid(-part.mesh.centre)
+        right += Shape.of(part).mspd(pose, truth, pile.matrix) < 5
+    assert right >= 3
+
+
+def test_distortion_a_region_grey_frames_and_coarse_depth(cad, part, pile):
+    camera = gid.Camera.from_matrix(pile.matrix, (-0.5, 0.1, 0, 0, 0))
+    pixels = np.dstack(np.indices((480, 640))[::-1]).reshape(-1, 2) + 0.5
+    source = pixels_of((800, 800, 319.5, 239.5), camera.rays(pixels)).reshape(480, 640, 2)
+    grey, depth = (
+        cv2.remap(layer, source.astype(np.float32), None, cv2.INTER_NEAREST)
+        for layer in (pile.image[..., 1], pile.depth)
+    )
+    depth = cv2.resize(
+        np.where(depth, depth, np.nan), (480, 360), interpolation=cv2.INTER_NEAREST_EXACT
+    )
+    found = cad.detect(grey, camera=camera, depth=depth)
+    assert len(found) >= 2 and max(errors(part, found, pile)) < 0.04
+    region = tuple(np.add(found[0].box, (-25, -25, 25, 25)).clip(0))
+    (one, *_) = cad.with_settings(roi=region).detect(grey, camera=camera, depth=depth)
+    assert one.box == pytest.approx(found[0].box, abs=3)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 200), (48, 64)])
+@pytest.mark.parametrize("metres", [0, np.nan, np.inf, 1e-6, 0.5, 1e6])
+def test_blank_frames_show_nothing(cad, pile, size, metres):
+    frame, depth = np.zeros((*size, 3), np.uint8), np.full(size, metres, np.float32)
+    assert cad.detect(frame, camera=pile.matrix, depth=depth) == []
+
+
+def test_threads_change_nothing(cad, pile):
+    one, two = (
+        cad.with_settings(threads=threads, min_score=0.01).detect(
+            pile.image, pile.matrix, pile.depth
+        )
+        for threads in (1, 2)
+    )
+    assert one == two
+
+
+def test_an_edit_limits_the_directions_and_keeps_the_rest(cad, part, pile):
+    towards = [-pose[:3, :3].T @ (pose @ rigid(part.mesh.centre))[:3, 3] for pose in pile.poses]
+    towards /= np.linalg.norm(towards, axis=1, keepdims=True)
+    first = cad.detect(pile.image, pile.matrix, pile.depth)[0]
+    axis = towards[Shape.of(part).nearest(first.pose, pile.poses)[0]]
+    library = gid.teach(None, base=cad.library, seen_from={LABEL: (*axis, 20)}, threads=1)
+    assert set(library.labels) == {LABEL, "gear"} and len(library.views) == len(cad.library.views)
+    found = gid.Detector(library, labels=[LABEL]).detect(pile.image, pile.matrix, pile.depth)
+    rows = [Shape.of(part).nearest(one.pose, pile.poses)[0] for one in found]
+    assert rows and (towards[rows] @ axis > 0.8).all() and not (towards @ axis > 0.8).all()
+    with pytest.raises(SettingError, match="unknown mesh 'gear'"):
+        gid.teach(None, base=library, seen_from={"gear": (0, 0, 1, 30)})
+
+
+def painted_block():
+    body = block((40, 24, 12))
+    body.visual.face_colors = np.where(body.face_normals[:, 2:] > 0.5, (200, 0, 0), (0, 0, 200))
+    return body
+
+
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (lambda: block((40, 24, 12)), "4 poses look the same"),
+        (painted_block, "2 poses look the same"),
+        (lambda: solids()["bracket"], "none"),
+        (lambda: solids()["bush"], "any turn about (0.00, 0.00, 1.00)"),
+        (
+            lambda: tube(10, 20, 50, (5, 0, 9), 1),
+            "any turn about (0.00, 1.00, 0.00), and end for end",
+        ),
+    ],
+)
+def test_symmetries(tmp_path, monkeypatch, make, expected):
+    monkeypatch.setattr(viewpoints, "VIEWPOINTS", 150)
+    make().export(tmp_path / "part.ply")
+    mesh = read_mesh(tmp_path / "part.ply", "mm")[0]
+    symmetries = find_symmetries(mesh, viewpoints.sample_viewpoints(mesh))
+    assert str(symmetries) == expected
+    pose = rigid((0, 0, 1), Rotation.from_rotvec((0.3, 1.1, -0.7)))
+    equal = pose @ symmetries.all_exact(7)
+    chosen = np.array([symmetries.canonical(one) for one in equal])
+    assert np.ptp(chosen, axis=0).max() < 0.02
+    assert np.trace(chosen[0]) >= np.trace(equal, axis1=1, axis2=2).max() - 0.01
+
+
+def test_detect_takes_a_camera_and_depth(gabor_ica, cad_path, part, pile, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder, pixels in (("rgb", pile.image), ("depth", (pile.depth * 1e4).astype(np.uint16))):
+        (tmp_path / folder).mkdir()
+        cv2.imwrite(f"{folder}/a.png", pixels)
+    cv2.imwrite("rgb/b.png", pile.image)
+    calibration = {
+        "image_width": 640,
+        "image_height": 480,
+        "camera_matrix": {"data": pile.matrix.ravel().tolist()},
+        "distortion_coefficients": {"data": [0] * 5},
+    }
+    (tmp_path / "ost.yaml").write_text(yaml.safe_dump(calibration))
+    depth = "--depth", "depth", "--depth-unit", "0.0001"
+    done = gabor_ica("detect", cad_path, "rgb", "--camera", "ost.yaml", *depth, "--draw", "out")
+    assert done.status == 2 and "b.png: --depth has no files named b.*" in done.err
+    grasp = done.lines[0]["grasps"][0]
+    pose = pose_from(grasp["position"], grasp["orientation"])
+    assert Shape.of(part).nearest(pose, pile.poses)[1] < 0.03 and (tmp_path / "out/a.png").exists()
+    assert "--depth needs --camera" in gabor_ica("detect", cad_path, "rgb", *depth).err
+    eight_bits = gabor_ica(
+        "detect", cad_path, "rgb/a.png", "--camera=ost.yaml", "--depth=rgb/b.png"
+    )
+    assert "is no depth picture" in eight_bits.err
+
+
+def test_evaluate_reads_a_bop_folder(gabor_ica, cad, cad_path, part, pile, tmp_path):
+    found = cad.detect(pile.image, pile.matrix, pile.depth)[:3]
+    poses = pile.poses[[Shape.of(part).nearest(one.pose, pile.poses)[0] for one in found]]
+    poses[0, 2, 3] += 0.225 * Shape.of(part).diameter  # so it passes 6 of MSSD's 10 limits
+    scene = tmp_path / "set/test/000002"
+    for folder, pixels in (("rgb", pile.image), ("depth", (pile.depth * 1e4).astype(np.uint16))):
+        (scene / folder).mkdir(parents=True)
+        cv2.imwrite(str(scene / folder / "000007.png"), pixels)
+    truth = [
+        {
+            "obj_id": 1,
+            "cam_R_m2c": one[:3, :3].ravel().tolist(),
+            "cam_t_m2c": list(1000 * one[:3, 3]),
+        }
+        for one in poses
+    ]
+    for name, entry in {
+        "gt": [*truth, truth[0] | {"obj_id": 9}, truth[0]],
+        "gt_info": [{"visib_fract": share} for share in (1, 1, 1, 1, 0.05)],
+        "camera": {"cam_K": pile.matrix.ravel().tolist(), "depth_scale": 0.1},
+    }.items():
+        (scene / f"scene_{name}.json").write_text(json.dumps({"7": entry}))
+    with_page = "--json", "--html", tmp_path / "report.html"
+    summary = json.loads(gabor_ica("evaluate", cad_path, tmp_path / "set", *with_page).out)
+    assert summary["left_out"] == {"obj_000009": 1} and summary["all"]["objects"] == 3
+    assert summary["all"]["mssd"] == pytest.approx(26 / 30)
+    assert summary["all"]["add"] == pytest.approx(2 / 3) and summary["all"]["mspd"] > 0.9
+    assert f"{LABEL} 0." in (tmp_path / "report.html").read_text()
+    assert "0 with depth" in gabor_ica("evaluate", cad_path, scene, "--no-depth").out
+
+
+def test_inspect_names_the_mesh(gabor_ica, cad_path):
+    out = " ".join(gabor_ica("inspect", cad_path).out.split())
+    assert f"{LABEL} 60.0 x 36.0 x 34.0 420 any anywhere none" in out

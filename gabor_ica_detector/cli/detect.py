@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,20 +44,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "annotated video (.mp4, .avi); {name} stands for each input's name (may be repeated)",
     )
     add("--draw", type=Path, metavar="DIR", help="write annotated pictures here")
+    add("--camera", type=Path, metavar="YAML", help="the pictures' ROS calibration, for poses")
+    add(
+        "--depth",
+        type=Path,
+        metavar="PATH",
+        help="the picture's aligned depth, or a folder with one of each picture's name",
+    )
+    add(
+        "--depth-unit",
+        type=float,
+        default=0.001,
+        metavar="METRES",
+        help="of 16-bit depth pictures (default: %(default)s); float ones are in metres",
+    )
     add_parameters(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from gabor_ica_detector.offline import batch, outputs
     from gabor_ica_detector.offline.inputs import find_inputs
+    from gabor_ica_detector.offline.rig import Rig
 
     setup, jobs = given_setup(arguments), build(Jobs, given_settings(arguments, Jobs))
     inputs = find_inputs(arguments.inputs)
+    if arguments.camera or arguments.depth:
+        given = arguments.camera, arguments.depth, arguments.depth_unit
+        setup = replace(setup, rig=Rig.load(*given, inputs, setup.parameters.stream))
     # Results without pixels can come back from workers, and so share a file.
     shared = [path for path in arguments.output if batch.is_shared(path)]
     searches = batch.plan(inputs, [p for p in arguments.output if p not in shared], arguments.draw)
     written = [*shared, *(path for search in searches for path in search.outputs)]
-    check_outputs(written, [*inputs, arguments.library, arguments.params])
+    check_outputs(
+        written, [*inputs, arguments.library, arguments.params, arguments.camera, arguments.depth]
+    )
     _ = setup.detector  # A bad library or label is reported once, and not for each input.
 
     failed, frames = False, 0

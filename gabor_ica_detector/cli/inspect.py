@@ -20,7 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from gabor_ica_detector.evaluation.inspecting import face_table, facts, label_table, view_sheets
+    from gabor_ica_detector.evaluation.inspecting import (
+        face_table,
+        facts,
+        label_table,
+        mesh_table,
+        view_sheets,
+    )
     from gabor_ica_detector.formats import pages
     from gabor_ica_detector.formats.atomic import write_file
     from gabor_ica_detector.formats.images import write_image
@@ -28,7 +34,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     check_outputs([arguments.html], [arguments.library])
     library = Library.load(arguments.library)
-    tables, lines = [*filter(None, (label_table(library), face_table(library)))], facts(library)
+    tables, lines = (
+        [*filter(None, (label_table(library), mesh_table(library), face_table(library)))],
+        facts(library),
+    )
     for rows in tables:
         print_table(rows)
         print()

@@ -15,6 +15,7 @@ from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.settings import TeachSettings
 from gabor_ica_detector.model.types import Array, Point
 from gabor_ica_detector.model.view import View
+from gabor_ica_detector.pose.cad.part import parts_of
 
 MAX_SHOWN = 60
 """The most views of one label on its sheet. They are spread evenly over all of them."""
@@ -33,11 +34,23 @@ def label_table(library: LibraryContents) -> list[list[str]]:
     return rows
 
 
+def mesh_table(library: LibraryContents) -> list[list[str]]:
+    """Return a heading, and a row for each mesh; nothing if there is none, or it is not fitted."""
+    rows = []
+    for label, part in parts_of(library).items() if library.arrays else ():
+        mesh = part.mesh
+        size = " x ".join(f"{1000 * side:.1f}" for side in mesh.size)
+        cone = ",".join(f"{value:g}" for value in mesh.cone) or "anywhere"
+        colours = "any" if mesh.colours is None else "its own"
+        rows.append([label, size, str(len(mesh.faces)), colours, cone, str(part.symmetries)])
+    return rows and [["mesh", "size in mm", "triangles", "colours", "seen from", "symmetry"], *rows]
+
+
 def face_table(library: LibraryContents) -> list[list[str]]:
     """Return a heading, and a row for each face; nothing if the method registers no views."""
     anchored = {view.label for view in library.views if view.anchor is not None}
     rows = []
-    for face in faces_of(library):
+    for face in (face for face in faces_of(library) if face.reference.label not in library.meshes):
         label, names = face.reference.label, [view.name for view in face.anchors]
         anchor = "marked" if face.marked else "missing" if label in anchored else "default"
         rows.append([label, names[0], str(len(names)), anchor, listing(names[1:])])

@@ -156,6 +156,8 @@ def _bodies(scene: Any, path: Path) -> Iterator[tuple[Array, Any]]:
     if sum(len(body.faces) for _, body in bodies) > MAX_TRIANGLES:
         raise InputError(f"{path} has more than the limit of {MAX_TRIANGLES:,} triangles")
     for place, body in bodies:
+        if len(body.faces) < body.metadata.get("_ply_raw", {}).get("face", {}).get("length", 0):
+            raise InputError(f"{path} is damaged: it has fewer faces than its header says")
         yield (np.asarray(body.vertices) @ place[:3, :3].T + place[:3, 3])[body.faces], body
 
 

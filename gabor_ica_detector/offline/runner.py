@@ -8,12 +8,15 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gabor_ica_detector.formats.images import read_image
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Progress, no_progress
 from gabor_ica_detector.offline.inputs import Stills, open_input
 from gabor_ica_detector.offline.recordings import Recording, typestore
 from gabor_ica_detector.offline.setup import Setup
+from gabor_ica_detector.pose.picking import grasps_of
 from gabor_ica_detector.stream.pipeline import Listener, Pipeline
 from gabor_ica_detector.stream.results import Result
 
@@ -77,6 +80,8 @@ class Run:
             raise InputError(
                 f"{source} has no stamps, and gives no bag: for annotated pictures, use --draw DIR"
             )
+        if setup.rig and not isinstance(self.input, Stills):
+            raise InputError(f"{source} is a recording: --camera and --depth are for pictures")
         if isinstance(self.input, Stills) and setup.live:
             raise InputError(f"{source} has no stamps: --live plays only a bag or a video")
 
@@ -92,17 +97,22 @@ class Run:
         self._progress(str(self._source), self.frames / max(total, self.frames))
 
     def _search_stills(self, stills: Stills) -> Iterator[Result]:
-        detector = self._setup.detector
+        detector, stream, rig = self._setup.detector, self._setup.parameters.stream, self._setup.rig
         for path, image_id in stills.pictures:
             self._count_frame(len(stills.pictures))
             try:
-                pixels = read_image(path, bit_depth=self._setup.parameters.stream.bit_depth)
+                pixels = read_image(path, bit_depth=stream.bit_depth)
+                camera, depth = rig.of(path, pixels) if rig else (None, None)
             except InputError as error:
                 self.problems.append(str(error))
                 continue
-            found = detector.detect(pixels)
+            found = detector.detect(pixels, camera, depth, stream.table_plane or None)
             name = str(self._as_given(path))
-            yield Result(name, found, [""] * len(found), image_id=image_id, pixels=pixels)
+            result = Result(name, found, [""] * len(found), image_id=image_id, pixels=pixels)
+            if camera:
+                result.camera, result.camera_pose = camera, np.eye(4)
+                result.grasps = grasps_of(found, stream.grasp_offsets)
+            yield result
 
     def _as_given(self, picture: Path) -> Path:
         """Take a worker's `home` off a picture's path again."""

@@ -20,6 +20,7 @@ from gabor_ica_detector.stream.parameters import OPTIONS, WIRING, Parameters
 
 if TYPE_CHECKING:
     from gabor_ica_detector.detector import Detector
+    from gabor_ica_detector.offline.rig import Rig
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ class Setup:
     """`ros.live.LiveNode`, to have the real node search recordings."""
     home: Path = Path()
     """Where relative paths start."""
+    rig: Rig | None = None
+    """The calibration and the depth of pictures. A bag has its own."""
 
     @classmethod
     def build(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.camera import Camera
+from gabor_ica_detector.pose.rigid import offset_from
 from gabor_ica_detector.pose.shapes import anchor_of, outline_of
 
 _UNCOVERED = 0.95
@@ -75,6 +76,18 @@ def pick_order(detections: Sequence[Detection]) -> list[int]:
         return -min(1.0 if found.visible is None else found.visible, _UNCOVERED), -found.score
 
     return sorted((index for index, found in enumerate(detections) if found.pickable), key=rank)
+
+
+def grasps_of(
+    detections: Sequence[Detection], offsets: Mapping[str, Sequence[float]]
+) -> dict[int, Array]:
+    """The (4, 4) grasps by the index of their detection, in pick order."""
+    grasps = {}
+    for index in pick_order(detections):
+        pose, offset = detections[index].pose, offsets.get(detections[index].label)
+        assert pose is not None
+        grasps[index] = pose @ offset_from(offset) if offset else pose
+    return grasps
 
 
 def _on_top(found: Detection, other: Detection) -> bool:

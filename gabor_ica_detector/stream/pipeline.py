@@ -11,8 +11,8 @@ from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.camera import Camera
 from gabor_ica_detector.pose.depth import checked_depth, compile_depth_kernels
-from gabor_ica_detector.pose.picking import pick_order
-from gabor_ica_detector.pose.rigid import offset_from, transformed
+from gabor_ica_detector.pose.picking import grasps_of
+from gabor_ica_detector.pose.rigid import transformed
 from gabor_ica_detector.stream.camera_info import calibration_for
 from gabor_ica_detector.stream.intake import Intake
 from gabor_ica_detector.stream.messages import MessageBuilder
@@ -200,10 +200,7 @@ class Pipeline:
         """Move the poses to the results' frame, and add the grasps and the TF frames' names."""
         assert result.camera_pose is not None
         result.detections = found = [transformed(d, result.camera_pose) for d in result.detections]
-        for index in pick_order(found):
-            pose, offset = found[index].pose, settings.grasp_offsets.get(found[index].label)
-            assert pose is not None
-            result.grasps[index] = pose @ offset_from(offset) if offset else pose
+        result.grasps = grasps_of(found, settings.grasp_offsets)
         if settings.table_plane and any(d.pose is None and d.visible != 0 for d in found):
             self._listener.note(
                 f"table_plane, in {result.pose_frame or 'the optical frame'}, is not in front of"

@@ -21,10 +21,10 @@ from gabor_ica_detector.model.picture import Annotation, Picture
 from gabor_ica_detector.model.view import View
 from gabor_ica_detector.teaching.rendering import render_from, view_directions
 
-VIEWS = 42  # more lower the 2D accuracy, as the networks cannot hold them
-PLAIN_VIEWS = 126  # of a mesh without colours, each in another colour
-SIDE = 160  # pixels
-AMBIENT = 0.6
+VIEWS = 64  # as many as the cascade matches against; far more lower its accuracy
+PLAIN_VIEWS = 128  # of a mesh without colours, each in another colour
+SIDE = 112  # pixels
+AMBIENT = 0.45  # the share of the light that has no direction
 _NAME = "{} (mesh view {})"
 
 

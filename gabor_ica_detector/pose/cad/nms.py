@@ -31,6 +31,7 @@ class Candidate(NamedTuple):
     logit: float
     """The log odds that it is right."""
     visible: float
+    match: float
     by_depth: bool
 
 
