@@ -106,17 +106,20 @@ class Detector:
         def improve(found: Detection, face: Plane) -> Detection:
             return realign(found, frame, camera, face, find)
 
-        # A part whose label is not asked for can still lie on one that is.
-        others = []
-        if self.settings.labels and any(map(may_be_covered, detections)):
-            unasked = {
-                label: math.inf
-                if label in self.settings.labels
-                else self.settings.min_score_of(label)
-                for label in self.library.labels
-            }
-            others = self._find(frame, unasked) if min(unasked.values()) <= 1 else []
+        others = self._unreported(detections, frame)
         return locate([*detections, *others], camera, depth, plane, improve)[: len(detections)]
+
+    def _unreported(self, detections: Sequence[Detection], frame: Array) -> list[Detection]:
+        """Parts that the settings left out, but that may lie on one that is reported."""
+        settings = self.settings
+        filters = settings.labels, settings.min_match, settings.min_visible, settings.max_detections
+        if not (any(filters) and any(map(may_be_covered, detections))):
+            return []
+        least = {label: settings.min_score_of(label) for label in self.library.labels}
+        # The 2D matches of a mesh are only seeds, and could be taken for a cover of their own part.
+        least |= {one.label: math.inf for one in detections if one.label in self.library.meshes}
+        reported = {(one.label, one.box) for one in detections}
+        return [one for one in self._find(frame, least) if (one.label, one.box) not in reported]
 
     def _find_in_3d(self, frame: Array, camera: Camera, depth: Array | None) -> list[Detection]:
         """As `_find`, but the 2D detections of meshes only seed the search for their poses."""

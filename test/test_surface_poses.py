@@ -132,6 +132,15 @@ def test_a_part_over_an_anchor_counts_even_if_its_label_is_not_asked_for(detecto
     assert "gear" not in found if labels else found["gear"].pickable
 
 
+def test_the_part_on_top_still_covers_when_it_is_filtered_out(detector):
+    parts = LaidPart("board", 0, 0), LaidPart("gear", 0.036, 0.02, top=2 * THICKNESS)
+    pixels, _ = photograph(parts, viewpoint := camera_pose(0.1))
+    detector = detector.with_settings(label_min_scores={"board": 0.05}, max_detections=9)
+    board = next(one for one in detector.detect(pixels) if one.label == "board")
+    plane = np.array([0, 0, 1, -THICKNESS]) @ viewpoint
+    assert detector.add_poses([board], pixels, CAMERA, None, plane)[0].pickable is False
+
+
 def test_depth_shows_an_untaught_thing_over_the_anchor():
     depth = np.ones((480, 640), np.float32)
     depth[200:300, 300:400] = 0.98
