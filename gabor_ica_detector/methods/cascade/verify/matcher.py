@@ -44,7 +44,7 @@ from gabor_ica_detector.methods.cascade.verify.retrieval import (
 )
 from gabor_ica_detector.methods.cascade.verify.slender import SLENDER, rescale, slide_ends
 from gabor_ica_detector.methods.cascade.verify.templates import Template
-from gabor_ica_detector.methods.cascade.verify.tilt import fit_tilted, stretched_pose
+from gabor_ica_detector.methods.cascade.verify.tilt import fit_tilted, squeezed_pose, stretched_pose
 from gabor_ica_detector.model.types import Array
 
 # Each pass: the share of the hypotheses that take part, their points, their step (in radii) and
@@ -63,7 +63,9 @@ SIMILARITY_WEIGHT, COLOUR_WEIGHT = 0.05, 0.3  # beside the edges' fit, in choosi
 # A candidate is tried as a tilted plane if it had many hypotheses, and its EXACT is between these.
 TILT_HYPOTHESES, LOOSE, TIGHT = 8, 0.2, 0.9
 TILT_STARTS = 3  # of its best hypotheses are also stretched onto its ellipse
+SQUEEZES, SQUEEZED_EXACT = 6, 0.65  # directions that are tried too, while EXACT is below this
 TILTED_FIT, TILT_GAIN = 0.66, 0.06  # the fit that a tilted pose must reach, and must add
+PLAIN_TILTED_FIT = 0.6  # on a plain background any gain will do, and the sides of a part cost fit
 SLIMMING = 0.35  # the power of the aspect ratio by which the early steps shrink
 MANY_VIEWS = 8  # among which retrieval has already tried a slender part both ways round
 SLIDING_FIT = 0.3  # the fit from which a slender part's ends are searched for
@@ -302,12 +304,20 @@ def _match(
             and (out[evidence.PLAIN] or exact < point_states.TIGHT)
         ):
             least = max(TILTED_FIT, out[evidence.FIT] + TILT_GAIN)
-            for start in range(1 + min(len(views), TILT_STARTS)):
-                hypothesis = order[max(start - 1, 0)]
+            if out[evidence.PLAIN]:
+                least = max(PLAIN_TILTED_FIT, out[evidence.FIT])
+            guessed = min(len(views), TILT_STARTS)
+            for start in range(1 + guessed + SQUEEZES):
+                hypothesis = order[start - 1 if 0 < start <= guessed else 0]
                 other = first + views[hypothesis]
-                tilted = upright.copy()
-                if start:
+                if start > guessed:
+                    if out[evidence.EXACT] >= SQUEEZED_EXACT or not out[evidence.PLAIN]:
+                        break
+                    tilted = squeezed_pose(upright, (start - guessed) * math.pi / SQUEEZES)
+                elif start:
                     tilted = stretched_pose(tried[hypothesis], shapes[other], ellipse)
+                else:
+                    tilted = upright.copy()
                 rim, inside = edges[other].copy(), colour_points[other].copy()
                 fit = fit_tilted(pixels, octaves, rim, inside, details[other], tilted, found, space)
                 if fit > least:

@@ -20,6 +20,7 @@ from gabor_ica_detector.model.types import Array
 
 STEPS = 1.6, 1.3, 1.0, 1.0, 1.0, 0.8  # of each ICP iteration, as multiples of the fine step
 MOST_STRETCH = 0.28  # a tilt of 55 degrees
+SQUEEZE = 0.11  # the stretch of a start that is not guessed from the ellipse: a tilt of 37 degrees
 MOST_PERSPECTIVE = 0.2  # the change in scale from the centre to the rim
 
 
@@ -64,6 +65,17 @@ def _foreshorten(points: Array, along_u: float, along_v: float) -> None:
         scale = 1 + along_u * points[0, point] + along_v * points[1, point]
         points[0, point] *= scale
         points[1, point] *= scale
+
+
+@inner
+def squeezed_pose(pose: Array, direction: float) -> Array:
+    """A copy of `pose` that is shortened along a direction in the frame, in radians."""
+    plus, cross = -SQUEEZE * math.cos(2 * direction), -SQUEEZE * math.sin(2 * direction)
+    out = pose.copy()
+    for column in range(2):
+        x, y = pose[0, column], pose[1, column]
+        out[0, column], out[1, column] = (1 + plus) * x + cross * y, cross * x + (1 - plus) * y
+    return out
 
 
 @inner
