@@ -32,13 +32,16 @@ _SIZE_SLACK = 1.2
 """The factor by which its size there may differ from the first estimate."""
 _SAME_OBJECT = 0.25
 """The most that its box's middle may move, in its sizes."""
+_PREFERENCE = 0.1
+"""The share of edges that the new alignment may lose. A free fit in the frame gains some by
+stretching over the part's sides, which is not wanted."""
 _SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], float)
 
 
 def realign(found: Detection, frame: Array, camera: Camera, face: Plane, find: Finder) -> Detection:
     """Return the detection with a better anchor, angle and outline, or else the same object.
 
-    The new alignment is taken only if it explains more of the taught view. It does not if that
+    The new alignment is not taken if it explains much less of the taught view, as it does if that
     view was taught at this slant, or if the object is not flat.
     """
     if found.angle is None or not (laid := surface_frame(found, camera, face)):
@@ -70,7 +73,7 @@ def realign(found: Detection, frame: Array, camera: Camera, face: Plane, find: F
         and math.dist(box_of(other, False)[:2], (side / 2, side / 2)) < _SAME_OBJECT * size
     ]
     best = max(candidates, key=lambda other: other.score, default=None)
-    if best is None or _explained(best) < _explained(found):
+    if best is None or _explained(best) < _explained(found) - _PREFERENCE:
         return found
     return _carried_back(best, to_frame, found)
 
