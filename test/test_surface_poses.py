@@ -44,7 +44,9 @@ def test_place_normal_and_turn_on_a_tilted_table(detector, tilt, source):
             height = THICKNESS if source == "depth" else 0
             assert found.box_3d.size[2] == pytest.approx(height, abs=0.001)
             if part.label == "board":
-                assert found.box_3d.size[:2] == pytest.approx((0.091, 0.06), abs=0.004)
+                # At a tilt, the box may take in the side that shows.
+                excess = np.subtract(found.box_3d.size[:2], (0.091, 0.06))
+                assert excess.min() > -0.002 and excess.max() < 0.002 + THICKNESS * (tilt > 0)
             turn = Rotation.from_matrix(found.pose[:3, :3] @ truth[:3, :3].T).as_rotvec()
             off = np.r_[found.pose[:3, 3] - truth[:3, 3], turn]
             distances.append(off @ np.linalg.solve(found.covariance, off))

@@ -34,6 +34,7 @@ from gabor_ica_detector.methods.cascade.verify.icp import (
     find_correspondences,
     fine_step,
     icp_step,
+    stretch_of,
 )
 from gabor_ica_detector.methods.cascade.verify.retrieval import (
     ROW,
@@ -65,6 +66,9 @@ TILT_HYPOTHESES, LOOSE, TIGHT = 8, 0.2, 0.9
 TILT_STARTS = 3  # of its best hypotheses are also stretched onto its ellipse
 SQUEEZES, SQUEEZED_EXACT = 6, 0.65  # directions that are tried too, while EXACT is below this
 TILTED_FIT, TILT_GAIN = 0.66, 0.06  # the fit that a tilted pose must reach, and must add
+# The fit that each unit of stretch beyond the mild must add, or a part with one end hidden would
+# pass for a whole one at a tilt.
+MILD_STRETCH, STEEP_GAIN = 0.07, 1.5
 PLAIN_TILTED_FIT = 0.6  # on a plain background any gain will do, and the sides of a part cost fit
 SLIMMING = 0.35  # the power of the aspect ratio by which the early steps shrink
 MANY_VIEWS = 8  # among which retrieval has already tried a slender part both ways round
@@ -297,7 +301,7 @@ def _match(
         _measure(pixels, octaves, grey, *own, pose, found, colours, *results)
 
         # Before a likely candidate counts as contradicted, see whether it is only tilted.
-        exact, upright = out[evidence.EXACT], pose
+        exact, upright, upright_fit = out[evidence.EXACT], pose, out[evidence.FIT]
         if (
             wanted >= TILT_HYPOTHESES
             and LOOSE < exact < TIGHT
@@ -320,7 +324,8 @@ def _match(
                     tilted = upright.copy()
                 rim, inside = edges[other].copy(), colour_points[other].copy()
                 fit = fit_tilted(pixels, octaves, rim, inside, details[other], tilted, found, space)
-                if fit > least:
+                steepness = max(math.hypot(*stretch_of(tilted)) - MILD_STRETCH, 0.0)
+                if fit > max(least, upright_fit + STEEP_GAIN * steepness):
                     view, pose, least = other, tilted, fit
                     own = rim, rim_colours[view], inside, contrasts[view], details[view]
                     _measure(pixels, octaves, grey, *own, pose, found, colours, *results)

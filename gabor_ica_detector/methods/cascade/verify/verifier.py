@@ -39,6 +39,7 @@ SIZE_PENALTY = (0.05, 0.5, 1.0), (0.0, 1.6, 3.5)
 # The highest log-odds that a match may have, by how far the frame contradicts it.
 CONTRADICTION_CAP = (NEGLIGIBLE, 0.09, 0.12, 0.3), (8.0, 1.0, -1.0, -3.0)
 EXACT_FLOOR = (0.7, 0.95), (1.5, 4.5)  # the lowest log-odds of an exact match, by its `match`
+FLOOR_STRETCH = 0.06  # above this it has no floor: a tilted square fits any quadrilateral exactly
 TAUGHT_SCALE = 0.25  # the log of a ratio of sizes
 TILE_DISTANCE = 0.6  # between ellipses; see `ellipse_distances`
 
@@ -164,6 +165,7 @@ class Verifier:
         exact = explanation.exact
         logits = np.minimum(logits, np.interp(explanation.contradiction, *CONTRADICTION_CAP))
         floors = np.interp(explanation.match, *EXACT_FLOOR)
+        floors[matches.measures[:, evidence.STRETCH] > FLOOR_STRETCH] = -np.inf
         logits = np.where(exact, np.maximum(logits, floors), np.where(copies, -np.inf, logits))
 
         order = np.lexsort((-logits, ~exact))
