@@ -90,6 +90,8 @@ def film(rig, done, without=""):
         for topic, message in robot(rig.seconds):
             if topic != without:
                 rig.send(message, topic)
+        # DDS may resend a large frame much later, and it would then answer the next call.
+        assert rig.publisher("eye/image_raw", None).wait_for_all_acked(Duration(seconds=LIMIT))
         rig.session.spin_until(done, 0.5)
 
 
@@ -102,7 +104,6 @@ def detect(rig, without=""):
 def test_each_call_gives_true_grasps_from_a_new_frame_of_a_moving_camera(rig, library):
     for _ in range(3):
         film(rig, iter([False, True, True]).__next__)  # nobody asked for this one
-        assert rig.publisher("eye/image_raw", None).wait_for_all_acked(Duration(seconds=LIMIT))
         unasked, searched = round(rig.seconds * 1e9), len(rig.answers)
         result = Result.from_json(detect(rig).message)
         assert result.stamp > unasked
