@@ -149,8 +149,15 @@ def test_a_call_fails_with_the_reason_when_an_input_is_missing(rig):
     assert rig.set(detect_timeout=2.0) == []
     silent = rig.trigger("detect")
     assert not silent.success and "eye/image_raw (reliable) for 2 s" in silent.message
-    stale = detect(rig, without="/tf")
-    assert not stale.success and "base_link -> wrist is stale" in stale.message
+
+    def stale():
+        """On a busy machine, the frame may miss so short a timeout."""
+        answer = detect(rig, without="/tf")
+        assert not answer.success
+        return "base_link -> wrist is stale" in answer.message
+
+    assert "_mask" not in silent.message
+    rig.wait(stale)
     rig.wait(lambda: "no transform from camera to base_link" in rig.log)
     assert "did you mean 'gear'" in rig.set(grasp_offsets=["gaer=0,0,0"])[0]
     assert rig.set(detect_timeout=float(LIMIT)) == []

@@ -17,6 +17,7 @@ IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 
 _CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 _DEPTH = re.compile(r"depth(?!_?cam)", re.IGNORECASE)
+OWN_IMAGES = re.compile("/(debug_image|instance_mask|label_mask)")  # the node publishes these
 _ALIGNED = re.compile("aligned|registered|to_rgb|to_color")
 # image_transport publishes twins of each image topic, and `ros2 bag record -a` takes them all.
 _TRANSPORT = re.compile(r"/(compressed|compressedDepth|zstd|theora|ffmpeg|foxglove|avif)$")
@@ -43,7 +44,7 @@ def choose_topics(bag: Bag, asked: Topics, compressed: bool = False) -> Topics:
     if asked.topic:
         image = _named(bag, asked.topic, images, "image", transports)
     else:
-        cameras = [name for name in images if name not in depths and "/debug_image" not in name]
+        cameras = [name for name in images if name not in depths and not OWN_IMAGES.search(name)]
         image = _only_camera(bag, _one_transport(cameras or images, transports))
     home = base_topic(image).rpartition("/")[0]
 

@@ -16,6 +16,7 @@ from rclpy.subscription import Subscription, SubscriptionEventCallbacks
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 
+from gabor_ica_detector.offline.bag_topics import OWN_IMAGES
 from gabor_ica_detector.ros.pausing import take_queued
 from gabor_ica_detector.ros.settings import NodeSettings
 
@@ -169,7 +170,7 @@ def explain_silence(node: Node, topic: str) -> str:
         name
         for name, kinds in node.get_topic_names_and_types()
         if set(kinds) & set(IMAGE_TYPES)
-        and "/debug_image" not in name
+        and not OWN_IMAGES.search(name)
         and node.count_publishers(name)
     )
     remedy = " Set transport:=compressed." if f"{topic}/compressed" in images else ""
