@@ -46,7 +46,8 @@ class BopFrame(NamedTuple):
 
     def depth(self) -> Array | None:
         """Read its depth, in metres."""
-        return self.depth_path and read_depth(self.depth_path, self.depth_unit, self.depth_unit)
+        path, unit = self.depth_path, self.depth_unit
+        return read_depth(path, unit, unit) if path else None
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from gabor_ica_detector.pose.cad.vectors import Fits, Lens, distinct, pixels_of
 SEED_SCORE = 0.005  # the lowest 2D score that is worth a look
 MATCHES, TRIED = 200, 32  # templates that are taken, and those of them that differ enough
 BATCH, POLISHED = 10, 4  # poses that are refined together, and those of them that go on
-COARSE = np.array([3.0, 2.0, 2.0, 1.5])  # pixels between a line's samples, step by step
+COARSE = np.array([3.0, 2.0, 1.5])  # pixels between a line's samples, step by step
 FINE = np.array([1.5, 1.5, 1.0, 1.0, 1.0, 1.0])
 
 

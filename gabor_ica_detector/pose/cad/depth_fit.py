@@ -80,6 +80,8 @@ class DepthEvidence(NamedTuple):
     """The mean contrast across the contour that is not hidden."""
     edges: Array
     """By how much the inner edges are stronger in the colours than the rest of the surface."""
+    silhouette: Array
+    """Its area over the part's largest. A pose that hides most of the part explains little."""
 
 
 MEASURES = len(DepthEvidence._fields)
@@ -96,7 +98,7 @@ def cell_at(scene: DepthMap, x: float, y: float) -> tuple[int, int]:
 @leaf
 def tolerance(scene: DepthMap, pose: Array, radius: float) -> float:
     """How far, in metres, the depth may lie from a part that is at this pose."""
-    return SHAPE_ERROR * radius + uncertainty(scene, max(pose[2, 3], radius))
+    return SHAPE_ERROR * radius + uncertainty(scene, max(pose[2, 3], radius), 1.0)
 
 
 @kernel
@@ -228,6 +230,7 @@ def agreement(scene: DepthMap, point: Vector, normal: Vector, reach: float) -> t
 def measure(frame: Frame, views: Viewpoints, radius: float, poses: Array, points: int) -> Array:
     """(poses, MEASURES): the fields of `DepthEvidence`, from so many surface points."""
     result, moments = np.zeros((len(poses), MEASURES)), np.zeros(colours.MOMENTS)
+    largest = np.float64(views.areas.max())
     for number, pose in enumerate(poses):
         view = allowed_view(views.directions, pose, radius)
         if view >= 0:
@@ -235,7 +238,9 @@ def measure(frame: Frame, views: Viewpoints, radius: float, poses: Array, points
             contour = _contour(frame, views.contour, view, pose, radius, points // 2)
             scale = max(1.0, 0.025 * radius * frame.lens[0] / pose[2, 3])
             edges = inner_edges(frame.image, frame.lens, views, view, pose, points // 4, scale)
-            for column, value in enumerate((*row, *colours.compare(moments), *contour, edges)):
+            for column, value in enumerate(
+                (*row, *colours.compare(moments), *contour, edges, views.areas[view] / largest)
+            ):
                 result[number, column] = value
     return result
 
@@ -286,8 +291,10 @@ def _contour(
 ) -> Vector:
     """The `depth_edge`, `goes_on` and `colour_edge` of a pose."""
     scene, cells, reach = frame.scene, frame.scene.cells, tolerance(frame.scene, pose, radius)
-    margin = max(2.0, 0.08 * radius * scene.lens[0] / max(pose[2, 3], radius))  # cells
-    pixels = 0.5 * margin * frame.lens[0] / scene.lens[0]
+    margin = max(
+        3.0, 0.08 * radius * scene.lens[0] / max(pose[2, 3], radius)
+    )  # cells; normals blur over 2
+    pixels = 0.35 * margin * frame.lens[0] / scene.lens[0]
     ends = goes_on = change = shown = 0.0
     for at in range(points):
         point, right, down, _ = edge_at(contour, view, at, pose)

@@ -58,9 +58,9 @@ def depth_map(depth: Array, lens: Lens, stride: int) -> DepthMap:
 
 
 @leaf
-def uncertainty(scene: DepthMap, z: float) -> float:
-    """How far, in metres, a cell at depth `z` may lie from the true surface."""
-    return (WARP + 2 * scene.noise * z) * z
+def uncertainty(scene: DepthMap, z: float, sigmas: float) -> float:
+    """How far, in metres, a cell at depth `z` may lie from the surface, with so much noise."""
+    return (WARP + sigmas * scene.noise * z) * z
 
 
 @kernel
@@ -128,7 +128,7 @@ def _grow_flat_regions(scene: DepthMap) -> None:
                 centre, facing = plus(centre, minus(point, centre), share), plus(facing, own, 1.0)
                 if done < 32 or done % 16 == 0:
                     normal = unit(facing)
-                reach = uncertainty(scene, point[2])
+                reach = uncertainty(scene, point[2], 2.0)
                 for v, u in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
                     if (
                         0 <= v < height
@@ -205,7 +205,7 @@ def _outwards(scene: DepthMap, y: int, x: int, widest: float) -> tuple[float, fl
     """The way in which a cell's surface ends in front of something else; 0, 0 if it does not."""
     cells = scene.cells
     z = cells[y, x, 2]
-    jump = z * STEEPEST / scene.lens[0] + uncertainty(scene, z)
+    jump = z * STEEPEST / scene.lens[0] + uncertainty(scene, z, 2.0)
     ends = False
     for v, u in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
         ends |= not 0 < cells[v, u, 2] < z + jump or cells[v, u, PLANE] > widest

@@ -14,10 +14,12 @@ from gabor_ica_detector.pose.cad.depth_map import IS_EDGE, oriented_samples
 from gabor_ica_detector.pose.cad.pair_features import vote
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.scoring import depth_logits
-from gabor_ica_detector.pose.cad.vectors import Fits, distinct, pixels_of
+from gabor_ica_detector.pose.cad.symmetry import turns_about
+from gabor_ica_detector.pose.cad.vectors import Fits, distinct, pixels_of, view_of
 
 SEED_BONUS = 4.0  # how much likelier a sample in a 2D detection's box is to be a reference point
 SAMPLES_A_REFERENCE = 12
+ROLL = 0.4  # radians
 SAME = 0.2  # radii within which two poses are one
 
 
@@ -36,7 +38,7 @@ class Pass(NamedTuple):
 
 ROUGH = Pass(32, (0.25, 0.12), 48, -14.0)
 FINE = Pass(64, (0.15, 0.1, 0.07, 0.05, 0.05), 128, -8.0)
-TURNED = Pass(32, (0.08,), 96, -8.0)  # for the near symmetries of a refined pose
+TURNED = Pass(48, (0.1, 0.06), 128, -7.0)  # for the lookalikes of a refined pose
 POLISH = Pass(128, (0.06, 0.0, 0.0, 0.0), 192, -6.0)
 
 
@@ -90,14 +92,24 @@ def voted_poses(part: Part, samples: Samples, boxes: list[Box], most: int, count
 def search_depth(part: Part, frame: Frame, poses: Array, count: int) -> Fits:
     """Refine rough (n, 4, 4) poses, of which `count` get more than a first look."""
     poses = _run(ROUGH, part, frame, poses, count).poses
-    poses = _run(FINE, part, frame, poses, count // 3).poses
-    if len(near := part.symmetries.near):
-        places = distinct(
-            poses, np.arange(len(poses)), 2 * SAME * part.mesh.radius, 0.0, 1 + count // 8, 1.0
-        )
-        turned = [_run(TURNED, part, frame, poses[at] @ near, 2).poses for at in places]
-        poses = np.concatenate([poses, *turned])
-    return _run(POLISH, part, frame, poses, count)
+    poses, _, logits = _run(FINE, part, frame, poses, count // 3)
+    likely, apart = np.flatnonzero(logits > TURNED.least + 2), 2 * SAME * part.mesh.radius
+    places = distinct(poses, likely, apart, 0.0, 1 + count // 8, 1.0)
+    turned = [_run(TURNED, part, frame, _lookalikes(part, poses[at]), 3).poses for at in places]
+    return _run(POLISH, part, frame, np.concatenate([poses, *turned]), count)
+
+
+def _lookalikes(part: Part, pose: Array) -> Array:
+    """Poses that may look the same: the near symmetries, and turns of the side that shows.
+
+    Those are quarter turns about its thinnest axis, and small turns about its longest.
+    """
+    points = part.viewpoints.surface[view_of(part.viewpoints.directions, pose), :, :3].astype(float)
+    middle = (points.min(axis=0) + points.max(axis=0)) / 2
+    thinnest, _, longest = np.linalg.eigh(np.cov(points.T))[1].T
+    turns = turns_about(np.outer((0.5, 1, 1.5), np.pi * thinnest), middle)
+    rolls = turns_about(np.outer((-ROLL, ROLL), longest), np.zeros(3))
+    return np.asarray(pose @ np.concatenate([part.symmetries.near, turns, rolls]))
 
 
 def _run(stage: Pass, part: Part, frame: Frame, poses: Array, count: int) -> Fits:

@@ -21,18 +21,18 @@ from gabor_ica_detector.pose.cad.detections import describe
 from gabor_ica_detector.pose.cad.nms import Candidate, suppress
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.pinhole import undistorted, undistorted_seed
-from gabor_ica_detector.pose.cad.seeds import has_depth, worthwhile
+from gabor_ica_detector.pose.cad.seeds import range_of, worthwhile
 from gabor_ica_detector.pose.cad.vectors import Lens
 from gabor_ica_detector.pose.camera import Camera
 from gabor_ica_detector.teaching.rendering import render_from
 
-SEED_WAVES = 6, 5, 4  # weak seeds that are followed up without depth, wave by wave
-DEPTH_SEEDS = 4  # and with it
+SEED_WAVES = 5, 5, 4, 4  # weak seeds that are followed up without depth, wave by wave
+DEPTH_SEEDS = 6  # and with it
 LIKELY = -1.5  # log odds from which a pose explains the seeds on it
 # Budgets with depth: for all the parts together, and the least for each.
-REFERENCES = 3000, 100  # points that vote
+REFERENCES = 2400, 100  # points that vote
 VOTED = 800, 60  # poses that get a first look
-REFINED = 240, 24  # and a second
+REFINED = 240, 30  # and a second
 REFINED_A_SEED = 6
 
 
@@ -79,9 +79,7 @@ class PoseEstimator:
         workers: Workers,
     ) -> list[Candidate]:
         if scene is None:
-            return suppress(
-                self._in_waves(image, lens, seeds, workers), self.parts, _empty_scene(image, lens)
-            )
+            return self._in_waves(image, lens, seeds, workers)
         return suppress(
             self._by_depth(Frame(image, lens, scene), seeds, workers), self.parts, scene
         )
@@ -104,12 +102,14 @@ class PoseEstimator:
         self, image: Array, lens: Lens, seeds: list[Detection], workers: Workers
     ) -> list[Candidate]:
         """Follow the best seeds, then the best of those whose place and label are still open."""
+        scene = _empty_scene(image, lens)
         found: list[Candidate] = []
         for count in SEED_WAVES:
-            wave = worthwhile(seeds, count, [one for one in found if one.logit > LIKELY], lens)
+            likely = suppress([one for one in found if one.logit > LIKELY], self.parts, scene)
+            wave = worthwhile(seeds, count, likely, self.parts, lens)
             found += self._by_colour(image, lens, [seeds[at] for at in wave], workers)
             seeds = [seed for at, seed in enumerate(seeds) if at not in wave]
-        return found
+        return suppress(found, self.parts, scene)
 
     def _by_colour(
         self, image: Array, lens: Lens, seeds: list[Detection], workers: Workers
@@ -152,9 +152,10 @@ class PoseEstimator:
 
         found = list(chain(*workers.map(vote, self.parts)))
         sure = [one for one in found if one.logit > 0]
-        seeds = [seeds[at] for at in worthwhile(seeds, DEPTH_SEEDS, sure, frame.lens)]
-        found += chain(*workers.map(follow, [seed for seed in seeds if has_depth(seed, frame)]))
-        blind = [seed for seed in seeds if not has_depth(seed, frame)]
+        ranges = [range_of(seed, frame) for seed in seeds]
+        chosen = worthwhile(seeds, DEPTH_SEEDS, sure, self.parts, frame.lens, ranges)
+        found += chain(*workers.map(follow, [seeds[at] for at in chosen if ranges[at]]))
+        blind = [seeds[at] for at in chosen if not ranges[at]]
         return found + self._by_colour(frame.image, frame.lens, blind, workers)
 
 

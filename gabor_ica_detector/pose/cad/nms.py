@@ -18,7 +18,7 @@ from gabor_ica_detector.pose.cad.viewpoints import NORMAL, Viewpoints
 FREE_SHARE = 0.15  # of a pose's evidence may belong to better ones at no cost, as borders blur
 MOST_SHARED = 0.6  # with more, it is another reading of what a better one explains
 RIVAL_GAIN = 2.0  # rivals share their noise, so a lead between them says more than its size
-SAME_TURN = math.radians(25)
+SAME_TURN = {True: math.radians(12), False: math.radians(25)}  # with depth, and without
 SHARING_COST = 10.0  # log odds for all of the evidence
 
 
@@ -67,7 +67,10 @@ def _differ(found: Candidate, other: Candidate, part: Part) -> bool:
     if found.label != other.label:
         return True
     turns = (found.pose @ part.symmetries.all_exact())[:, :3, :3]
-    return bool(np.sum(turns * other.pose[:3, :3], axis=(1, 2)).max() < 1 + 2 * math.cos(SAME_TURN))
+    return bool(
+        np.sum(turns * other.pose[:3, :3], axis=(1, 2)).max()
+        < 1 + 2 * math.cos(SAME_TURN[found.by_depth])
+    )
 
 
 @kernel

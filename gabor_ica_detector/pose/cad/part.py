@@ -64,6 +64,11 @@ class Part:
             )[0]
         return templates_of(self.viewpoints, palette)
 
+    @cached_property
+    def usual_diagonal(self) -> float:
+        """The median diagonal of its box in a picture, in metres at its own range."""
+        return float(np.median(self.templates.boxes[:, 2]))
+
     def outline(self, pose: Array) -> Array:
         """The (n, 3) corners of its outer border at a pose, in the optical frame."""
         view = view_of(self.viewpoints.directions, pose)

@@ -36,6 +36,9 @@ def undistorted(picture: Array, camera: Camera, roi: tuple[float, ...]) -> tuple
 
 def undistorted_seed(seed: Detection, camera: Camera, lens: Lens) -> Detection:
     """A detection of the camera's frame, with its box and outline in a picture with this lens."""
+    if not (camera.fisheye or camera.distortion.any()):
+        right, down = np.subtract(lens[2:], camera.matrix[:2, 2]).tolist()
+        return seed.shifted(right, down) if right or down else seed
     x0, y0, x1, y1 = seed.box
     x, y = (x0 + x1) / 2, (y0 + y1) / 2
     points = np.array([(x0, y), (x, y0), (x1, y), (x, y1), *(seed.outline or ())])

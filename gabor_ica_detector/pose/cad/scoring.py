@@ -13,21 +13,22 @@ from gabor_ica_detector.pose.cad.colour_fit import ColourEvidence
 from gabor_ica_detector.pose.cad.depth_fit import DepthEvidence
 
 DEPTH_WEIGHTS = {
-    "confirmed": 2.8,
-    "closeness": 3.2,
-    "seen_through": -7.0,
-    "clash": -3.0,
-    "background": -2.6,
-    "relief": 0.2,
-    "depth_edge": 3.3,
-    "goes_on": -7.4,
-    "colour_edge": 2.5,
-    "edges": 4.2,
-    "coloured": -4.2,
-    "colour": 6.9,
+    "confirmed": -0.7,
+    "area": 1.5,
+    "closeness": 4.9,
+    "seen_through": -9.9,
+    "clash": -4.0,
+    "background": -3.1,
+    "relief": 1.4,
+    "depth_edge": 1.9,
+    "goes_on": -8.4,
+    "colour_edge": 4.1,
+    "edges": 3.0,
+    "coloured": -4.3,
+    "colour": 6.3,
     "pattern": 1.0,
     "strong_pattern": 4.0,
-    "bias": -8.9,
+    "bias": -5.8,
 }
 COLOUR_WEIGHTS = {
     "region": 6.3,
@@ -49,6 +50,7 @@ def depth_terms(rows: Array, coloured: bool) -> dict[str, Array | float]:
     seen = DepthEvidence(*rows.T)
     return _colour_terms(seen, coloured) | {
         "confirmed": np.sqrt(seen.confirmed),
+        "area": np.log((seen.confirmed * seen.silhouette).clip(0.01, 1)),
         "closeness": seen.closeness,
         "seen_through": np.sqrt(seen.seen_through + 0.01),
         "clash": 1 - seen.hidden - seen.unknown - seen.seen_through - seen.confirmed,

@@ -37,7 +37,7 @@ class Symmetries(NamedTuple):
         if not len(self.axis):
             return self.exact
         angles = np.arange(steps) * 2 * np.pi / steps
-        turns = _about(np.outer(angles, self.axis[0, :3]), self.axis[0, 3:])
+        turns = turns_about(np.outer(angles, self.axis[0, :3]), self.axis[0, 3:])
         return np.asarray(turns[:, None] @ self.exact).reshape(-1, 4, 4)
 
     def canonical(self, pose: Array) -> Array:
@@ -49,7 +49,7 @@ class Symmetries(NamedTuple):
             c = np.einsum("i,nij,j->n", direction, turns, direction)
             s = np.einsum("nij,ji->n", turns, np.cross(np.eye(3), direction))
             angles = np.arctan2(s, np.trace(turns, axis1=1, axis2=2) - c)
-            poses = poses @ _about(np.outer(angles, direction), self.axis[0, 3:])
+            poses = poses @ turns_about(np.outer(angles, direction), self.axis[0, 3:])
         return np.asarray(poses[np.trace(poses, axis1=1, axis2=2).argmax()])
 
     def __str__(self) -> str:
@@ -67,7 +67,9 @@ def find_symmetries(mesh: Mesh, viewpoints: Viewpoints) -> Symmetries:
     near: list[Array] = []
     axis = np.zeros((0, 6))
     for direction in principal:
-        turns = surface.aligned(_about(np.outer([1.0, 2.0, 2.7], direction), surface.centre), 3)
+        turns = surface.aligned(
+            turns_about(np.outer([1.0, 2.0, 2.7], direction), surface.centre), 3
+        )
         vectors = Rotation.from_matrix(turns[:, :3, :3]).as_rotvec()
         kept_turning = np.abs(np.linalg.norm(vectors, axis=1) - (1.0, 2.0, 2.7)).max() < 0.03
         if kept_turning and not len(axis) and all(map(surface.is_exact, turns)):
@@ -76,7 +78,7 @@ def find_symmetries(mesh: Mesh, viewpoints: Viewpoints) -> Symmetries:
             point = np.linalg.lstsq(np.eye(3) - turns[2, :3, :3], turns[2, :3, 3], rcond=0.01)[0]
             axis = np.append(direction, point)[None]
 
-    starts = _about(_likely_turns(principal), surface.centre)
+    starts = turns_about(_likely_turns(principal), surface.centre)
     overlaps = surface.overlap(starts, 2 * ALIKE)
     starts = _apart(
         starts[np.argsort(-overlaps, kind="stable")][: (overlaps > 0.7).sum()], 0.08, 300
@@ -128,7 +130,7 @@ class _Surface:
             change = np.linalg.solve(weighted @ slopes + np.eye(6), weighted @ gaps[..., None])[
                 ..., 0
             ]
-            moves = _about(change[:, :3], np.zeros(3))
+            moves = turns_about(change[:, :3], np.zeros(3))
             moves[:, :3, 3] = change[:, 3:] * self._radius
             motions = moves @ motions
         return motions
@@ -165,7 +167,7 @@ def _likely_turns(principal: Array) -> Array:
     return np.concatenate(turns)
 
 
-def _about(vectors: Array, point: Array) -> Array:
+def turns_about(vectors: Array, point: Array) -> Array:
     """(n, 4, 4) turns by (n, 3) rotation vectors about a point."""
     motions = np.tile(np.eye(4), (len(vectors), 1, 1))
     motions[:, :3, :3] = Rotation.from_rotvec(vectors).as_matrix()
