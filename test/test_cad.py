@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+from recorded import CAMERA, DEPTH, FOCAL, INFO, ROS2, camera_info, image, stamp, write_bag
 from scipy.spatial.transform import Rotation
 
 import gabor_ica_detector as gid
@@ -206,6 +207,21 @@ def test_detect_takes_a_camera_and_depth(gabor_ica, cad_path, part, pile, tmp_pa
         "detect", cad_path, "rgb/a.png", "--camera=ost.yaml", "--depth=rgb/b.png"
     )
     assert "is no depth picture" in eight_bits.err
+
+
+def test_a_bag_gives_grasps_and_tf_frames(gabor_ica, cad_path, part, tmp_path):
+    pile = draw_pile([part.mesh] * 4, replace(TABLE, focal=FOCAL, distance=0.4), seed=2)
+    messages = [
+        (INFO, stamp(0), camera_info(ROS2, 0)),
+        (CAMERA, stamp(0) + 1, image(ROS2, 0, pile.image)),
+        (DEPTH, stamp(0) + 2, image(ROS2, 0, pile.depth, "32FC1")),
+    ]
+    offset = f"--grasp-offsets={LABEL}=0.1,-0.05,0.02"
+    (line,) = gabor_ica("detect", cad_path, write_bag(tmp_path / "run", messages), offset).lines
+    grasp = line["grasps"][0]
+    pose = pose_from(grasp["position"], grasp["orientation"]) @ rigid((-0.1, 0.05, -0.02))
+    assert Shape.of(part).nearest(pose, pile.poses)[1] < 0.03
+    assert line["detections"][grasp["detection"]]["tf_frame"].startswith(LABEL)
 
 
 def test_evaluate_reads_a_bop_folder(gabor_ica, cad, cad_path, part, pile, tmp_path):

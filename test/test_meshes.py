@@ -80,6 +80,25 @@ def test_flipped_faces_far_from_the_origin_look_the_same(tmp_path):
     assert np.isclose(ours, theirs, atol=1e-3).mean() > 0.999
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (
+            "a.obj",
+            b"\xef\xbb\xbfv 0 0 0\r\nv\t30 0 0\r\nv 0 20 10\r\n# Gr\xf6\xdfe\r\nf\t1 2 3\r\n",
+        ),
+        (
+            "a.stl",
+            b"solid Gr\xf6\xdfe\nfacet normal 0 0 0\nouter loop\nvertex 0 0 0\nvertex 30 0 0\n"
+            b"vertex 0 20 10\nendloop\nendfacet\nendsolid\n",
+        ),
+    ],
+)
+def test_text_as_windows_tools_save_it(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert read_mesh(tmp_path / name, "mm")[0].size == pytest.approx((0.03, 0.02, 0.01))
+
+
 def test_bodies_keep_their_places_and_colours(tmp_path):
     scene = trimesh.Scene()
     for x, colour in ((0, (255, 0, 0, 255)), (0.05, (0, 0, 255, 255))):

@@ -64,12 +64,17 @@ def read_mesh(path: Path, unit: str = "", colours: bool = True) -> tuple[Mesh, s
     check_file(path, MAX_MESH_BYTES)
     suffix, assets = path.suffix.lower(), _Assets(path)
     if suffix in STEP_SUFFIXES and not importlib.util.find_spec("cascadio"):
-        raise InputError(f"{path}: STEP files need `pip install gabor_ica_detector[step]`")
-    with reading(path, "a mesh"), path.open("rb") as file:
+        raise InputError(
+            f"{path}: STEP needs an extra: in the source folder, pip install '.[step]'"
+        )
+    with reading(path, "a mesh"):
+        file = io.BytesIO(_tidied(path.read_bytes(), suffix))
         try:
             scene = trimesh.load_scene(file, suffix[1:], resolver=cast(Any, assets), process=False)
-        except Exception:
+        except Exception as error:
             assets.check()
+            if suffix in STEP_SUFFIXES:  # trimesh's error names only its own scratch file
+                raise ValueError("OpenCASCADE cannot convert it") from error
             raise
         if colours:
             assets.check()
@@ -98,6 +103,17 @@ def read_mesh(path: Path, unit: str = "", colours: bool = True) -> tuple[Mesh, s
         (low + high) / 2 * scale,
     )
     return mesh, assets.used
+
+
+def _tidied(content: bytes, suffix: str) -> bytes:
+    """trimesh wants text in UTF-8, and passes over lines with a tab or a byte-order mark."""
+    binary_stl = len(content) == 84 + 50 * int.from_bytes(content[80:84], "little")
+    if suffix in (".obj", ".mtl") or (suffix == ".stl" and not binary_stl):
+        return content.decode("utf-8-sig", "replace").replace("\t", " ").encode()
+    if suffix == ".ply":
+        header, end, body = content.partition(b"end_header")
+        return header.decode(errors="replace").encode() + end + body
+    return content
 
 
 class _Assets:
@@ -145,7 +161,7 @@ class _Assets:
             self.used |= {
                 file for file in descendants(self._folder) if file.name.encode() in content
             }
-        return content
+        return _tidied(content, path.suffix.lower())
 
 
 def _bodies(scene: Any, path: Path) -> Iterator[tuple[Array, Any]]:

@@ -13,7 +13,7 @@ from gabor_ica_detector.pose.cad.vectors import Lens, dot, minus, plus, triple, 
 
 NORMAL, PLANE = 3, 6  # a cell's row: x, y, z, its normal, and how far its flat region extends
 IS_EDGE = 6  # a sample's row: x, y, z, its normal, and 1 if that is an edge's outward direction
-CELLS_ACROSS = 32  # of the grid, over the smallest part at the frame's median range
+CELLS_ACROSS = 48  # of the grid at most, over the smallest part at the frame's median range
 MOST_CELLS = 320_000
 STEEPEST = 3.0  # the slope beyond which neighbouring depths are taken for two surfaces
 WARP = 0.002  # of the range: how far a depth camera bends a plane
@@ -37,7 +37,7 @@ def grid_stride(depth: Array, lens: Lens, radius: float) -> int:
     some = some[(some > 0) & (some < np.inf)]
     if not some.size:
         return 0
-    wanted = round(2 * radius * lens[0] / float(np.median(some)) / CELLS_ACROSS)
+    wanted = math.ceil(2 * radius * lens[0] / float(np.median(some)) / CELLS_ACROSS)
     return max(min(wanted, min(depth.shape) // 100), math.ceil(math.sqrt(depth.size / MOST_CELLS)))
 
 
