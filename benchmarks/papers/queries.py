@@ -35,13 +35,13 @@ CHANGES: dict[str, dict[str, Any]] = {  # Each is made on top of those before it
     },
     "others=same": {"others": "same"},
     "distance=correlation": {"distance": "correlation"},
+    "quick search": {"stride": 4, "prototypes": 256},
     "verify=true": {"verify": True},
-    "backdrop=varied": {"backdrop": "varied"},
-    "quick search: the default": {"stride": 4, "prototypes": 256},
+    "backdrop=varied: the default": {"backdrop": "varied"},
 }
 SAMPLINGS: dict[str, dict[str, Any]] = {
     "adaptive": {},
-    **{f"D = {one}": {"min_spacing": one, "max_spacing": one} for one in (1, 3, 5, 6, 7)},
+    **{f"D = {one}": {"min_spacing": one, "max_spacing": one} for one in (1, 5, 6, 7)},
     "D = 1, 33 points": {"max_spacing": 1, "rings": 4},
 }
 
