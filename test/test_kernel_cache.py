@@ -32,3 +32,12 @@ def test_a_full_disk_and_a_damaged_cache(tmp_path):
     next(tmp_path.rglob("*.nbi")).write_bytes(b"")
     assert run(tmp_path) == (210, False, "")
     assert run(tmp_path) == (210, True, "")
+
+
+def test_a_change_to_an_imported_module_is_compiled_in(tmp_path):
+    (package := tmp_path / "scaling").mkdir()
+    (package / "__init__.py").write_text("from scaling.kernels import f\n")
+    (package / "kernels.py").write_text("from scaling.gain import GAIN\n" + MODULE.format("GAIN"))
+    for gain, cached in (2, False), (2, True), (3, False):
+        (package / "gain.py").write_text(f"GAIN = {gain}\n")
+        assert run(tmp_path) == (21 * gain, cached, "")

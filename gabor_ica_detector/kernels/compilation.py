@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import logging
 import os
+import re
+import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -46,7 +51,16 @@ def leaf(function: Callable[..., Any]) -> Any:
 
 
 class _ForgivingCache(FunctionCache):
-    """numba's cache, except that a full disk or a damaged file only costs a compilation."""
+    """numba's cache, except that a full disk or a damaged file only costs a compilation.
+
+    It is also stale after a change to an imported module, whose kernels and constants are compiled
+    in. numba looks at the function's own file alone, and would run old code after an update.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        file = self._cache_file
+        file._source_stamp = file._source_stamp, _imports_stamp(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -66,6 +80,29 @@ class _ForgivingCache(FunctionCache):
     def _forget(self) -> None:
         with suppress(OSError):
             os.unlink(self._cache_file._index_path)
+
+
+@cache
+def _imports_stamp(module: str) -> tuple[int, ...]:
+    """Checksums of a module's source, and of all that it imports from its own package."""
+    checksums, waiting = {}, [module]
+    while waiting:
+        if (name := waiting.pop()) not in checksums:
+            checksums[name], imported = _read_module(name)
+            waiting += imported
+    return tuple(sorted(checksums.values()))
+
+
+@cache
+def _read_module(name: str) -> tuple[int, list[str]]:
+    """The checksum of an imported module's source, and the names that it imports at its top."""
+    path = getattr(sys.modules.get(name), "__file__", None)
+    source = Path(path).read_bytes() if path else b""
+    pattern = rf"^from ({name.partition('.')[0]}\b[\w.]*) import (\([^)]*|.*)"
+    imported = []
+    for parent, names in re.findall(pattern, source.decode(), re.MULTILINE):
+        imported += [parent, *(f"{parent}.{own}" for own in re.findall(r"\w+", names))]
+    return zlib.crc32(source), imported
 
 
 _told: set[str] = set()
