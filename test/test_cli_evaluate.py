@@ -68,7 +68,7 @@ def test_the_page_shows_confusions_and_keeps_labels_as_text(
     images = [attributes for tag, attributes in page.tags if tag == "img"]
     assert sum(ODD in image["alt"] for image in images) == 4
     assert all(image["src"].startswith("data:image/jpeg") for image in images)
-    assert sum(tag == "svg" for tag, _ in page.tags) == 4
+    assert sum(tag == "svg" for tag, _ in page.tags) == 5 and "reliability" in file.read_text()
 
 
 def test_taught_pictures_are_told(gabor_ica, library_path, objects_folder, frames, tmp_path):

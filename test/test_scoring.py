@@ -6,7 +6,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from gabor_ica_detector.evaluation.accuracy import Evaluation
-from gabor_ica_detector.evaluation.metrics import FrameResult
+from gabor_ica_detector.evaluation.metrics import FrameResult, Ranking
+from gabor_ica_detector.evaluation.pairing import IGNORED
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.picture import Annotation
 from gabor_ica_detector.model.settings import DetectSettings
@@ -123,3 +124,10 @@ def test_mistakes_say_what_was_in_their_place():
 def test_frames_with_nothing_in_them_have_no_figures():
     evaluation = Evaluation(None, [FrameResult("empty", [], [])], DetectSettings())
     assert evaluation.table()[1:] == [["all labels", "0", "-", "-", "-", "-", "0", "0", "-"]]
+
+
+def test_reliability_is_the_share_that_is_right_in_each_tenth_of_the_scores():
+    scores, matches = np.array([1.0, 0.9, 0.55, 0.36, 0.32]), np.array([[0, 1, IGNORED, -1, 2]])
+    everything = np.ones(5, bool)
+    means, right = Ranking(3, scores, matches, everything, everything).reliability()
+    assert means == pytest.approx([0.34, 0.95]) and right == pytest.approx([0.5, 1])

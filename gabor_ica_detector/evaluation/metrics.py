@@ -68,6 +68,14 @@ class Ranking:
         matches = self.matches[0][chosen & (self.matches[0] != IGNORED)]
         return int((matches >= 0).sum()), int((matches < 0).sum())
 
+    def reliability(self) -> tuple[Array, Array]:
+        """For each tenth of the scores that has detections: their mean, and the share right."""
+        counted = self.matches[0] != IGNORED
+        scores, right = self.scores[counted], self.matches[0][counted] >= 0
+        bins = np.minimum(10 * scores, 9).astype(int)
+        counts, sums, hits = (np.bincount(bins, weights) for weights in (None, scores, right))
+        return sums[counts > 0] / counts[counts > 0], hits[counts > 0] / counts[counts > 0]
+
     def best_threshold(self) -> float | None:
         """Return the threshold with the best F1, midway between two scores; None with no hit."""
         counted = self.matches[0] != IGNORED

@@ -29,7 +29,7 @@ _TRUE, _FOUND = (80, 220, 60), (200, 60, 255)  # BGR
 
 def report(evaluation: Evaluation, title: str) -> str:
     """Return the page."""
-    misses, alarms = evaluation.misses, evaluation.false_alarms
+    misses, alarms, pooled = evaluation.misses, evaluation.false_alarms, evaluation.pooled
     by_label = [
         _label_chart(label, one) for label, one in evaluation.rankings.items() if one.objects
     ]
@@ -37,7 +37,7 @@ def report(evaluation: Evaluation, title: str) -> str:
         pages.table(evaluation.table(), total=True),
         *map(pages.paragraph, evaluation.remarks()),
         pages.heading("Curves"),
-        pages.tiles([_threshold_chart(evaluation.pooled), *by_label]),
+        pages.tiles([_threshold_chart(pooled), _reliability_chart(pooled), *by_label]),
         pages.heading("Confusions"),
         _confusions(evaluation),
         pages.heading("Misses"),
@@ -55,6 +55,12 @@ def _threshold_chart(pooled: Ranking) -> str:
     precision = thresholds[any_found], hits[any_found] / (hits + alarms)[any_found]
     recall = thresholds, hits / max(pooled.objects, 1)
     return pages.chart("all labels", "min_score", {"precision": precision, "recall": recall})
+
+
+def _reliability_chart(pooled: Ranking) -> str:
+    ideal = np.array([0.0, 1.0])
+    lines = {"share that is right": pooled.reliability(), "a true probability": (ideal, ideal)}
+    return pages.chart("reliability", "score", lines)
 
 
 def _label_chart(label: str, ranking: Ranking) -> str:
