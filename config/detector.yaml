@@ -32,11 +32,14 @@
     # label_sizes: ["gear=60,200"]
     # Lowest score to report
     min_score: 0.5
-    min_match: 0.0
-    min_visible: 0.0
-    max_detections: 0
     # Lowest score of one label, as label=score
     # label_min_scores: ["gear=0.7"]
+    # Lowest share of the visible taught edges that must be found
+    min_match: 0.0
+    # Lowest share of an object that must be visible
+    min_visible: 0.0
+    # Most detections in a frame, the best first; 0: all
+    max_detections: 0
     # Labels to report; empty: all
     # labels: [gear, bracket]
     # Region to search, as x0,y0,x1,y1; empty: the whole frame

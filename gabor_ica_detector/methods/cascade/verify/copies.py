@@ -161,10 +161,10 @@ def _scores(responses: Array, edges: Array, max_angle: float) -> Array:
             for column in range(0, PLACES, 3 * WIDTH):
                 first = second = third = splat(0)
                 for offset in offsets:
-                    at = offset + row * SIDE + column
-                    first += load(responses, at)
-                    second += load(responses, at + WIDTH)
-                    third += load(responses, at + 2 * WIDTH)
+                    start = offset + row * SIDE + column
+                    first += load(responses, start)
+                    second += load(responses, start + WIDTH)
+                    third += load(responses, start + 2 * WIDTH)
                 at = (turn * PLACES + row) * PLACES + column
                 store(out, at, first * (1 / POINTS))
                 store(out, at + WIDTH, second * (1 / POINTS))

@@ -37,6 +37,7 @@ FINE_STEP = 0.04  # the detail that edge points see, in radii, unless the object
 LEAST_STEP = 1.6  # pixels: a camera's edges are never sharper
 # Of the pose against stretching, as a share of the points' pull: for AFFINE and PROJECTIVE steps.
 STIFFNESS, TILTED_STIFFNESS = 0.06, 0.002
+PERSPECTIVE_DAMPING = 0.08  # perspective can mimic the shift of a round part, and must not
 
 
 @kernel
@@ -203,6 +204,8 @@ def gauss_newton(
                     )
                 system[row, column] = total(product)
             system[row, row] += 0.01 * fit + 0.1
+        for term in range(AFFINE, terms):
+            system[term, term] += PERSPECTIVE_DAMPING * fit
         for term, stretch in ((4, plus), (5, cross)):
             system[term, term] += stiffness * (fit + 1)
             system[term, terms] -= stiffness * (fit + 1) * stretch * radius

@@ -101,12 +101,15 @@ class Matches(NamedTuple):
 class Matcher:
     """Searches templates that are sorted by group, where a group is usually a label."""
 
-    def __init__(self, templates: Template, groups: Array, max_angle: float) -> None:
+    def __init__(
+        self, templates: Template, groups: Array, max_angle: float, tilts: bool = False
+    ) -> None:
+        """With `tilts`, a likely candidate that fits loosely is also tried as a tilted plane."""
         self._templates = templates
         self._firsts = np.searchsorted(groups, np.arange(groups[-1] + 2))
         blocks = [spectra(part) for part in np.split(templates.descriptor, self._firsts[1:-1])]
         self._packed, self._blocks = np.concatenate(blocks), np.cumsum([0, *map(len, blocks)])
-        self._max_angle = max_angle
+        self._limits = max_angle, tilts
 
     def among_first(self, count: int) -> Matcher:
         """A matcher of only the first templates of the first group."""
@@ -150,7 +153,7 @@ class Matcher:
     ) -> Matches:
         own = self._templates
         points = own.edges, own.rim_colours, own.colour_points, own.contrasts
-        fixed = *pyramid, grey, *points, own.detail, own.shape, self._packed, self._max_angle
+        fixed = *pyramid, grey, *points, own.detail, own.shape, self._packed, *self._limits
         workers.map(
             lambda rows: _match(
                 *fixed, plan[rows], ellipses[rows], *(part[rows] for part in found)
@@ -214,6 +217,7 @@ def _match(
     shapes: Array,
     packed: Array,
     max_angle: float,
+    tilts: bool,
     plan: Array,
     ellipses: Array,
     templates: Array,
@@ -303,7 +307,8 @@ def _match(
         # Before a likely candidate counts as contradicted, see whether it is only tilted.
         exact, upright, upright_fit = out[evidence.EXACT], pose, out[evidence.FIT]
         if (
-            wanted >= TILT_HYPOTHESES
+            tilts
+            and wanted >= TILT_HYPOTHESES
             and LOOSE < exact < TIGHT
             and (out[evidence.PLAIN] or exact < point_states.TIGHT)
         ):

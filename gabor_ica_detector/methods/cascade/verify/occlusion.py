@@ -39,10 +39,10 @@ TOUCHING = 1.5  # pixels outside a mask, within which an edge may be that mask's
 NEGLIGIBLE = 0.06
 DISPLACED_WEIGHT, EXPOSED_WEIGHT = 0.8, 1.5
 SAME_PLACE = 0.5  # an IoU
-CONTINUED_WEIGHT = 0.2  # a part that touches this one has the same effect
+CONTINUED_WEIGHT, MOST_CONTINUED = 0.2, 0.12  # a part that touches or covers it looks the same
 MARK_WEIGHT = 0.8
 COVER_RATIO = 2.5  # something on top hides at most this share of the area for a share of the edges
-COVER_MARKS = 0.02  # the share of MARKED points that shows the edge of something on top
+GREY_COVER = 0.06  # the share of the edges, CONTINUED on the outer outline, that shows a cover
 
 # A seed is a match that shows how large, and in what light, further copies will be.
 SEED_FOUND = 0.55  # the share of its edges that must be FOUND
@@ -53,11 +53,12 @@ COPY_SCALE, COPY_EXPOSURE, COPY_TINT = 0.13, 0.2, 0.1  # how far a copy's measur
 LEAST_OWN = 0.35  # this share of all its edges FOUND
 EXACT_FOUND, PLAIN_EXACT_FOUND = 0.85, 0.7  # this share of those in the frame FOUND
 MOST_RECOLOURED = 0.2
+LEAST_AREA = 0.2  # of an exact match lies on no earlier one
 NEGLECTED = -5.0  # the log-odds below which a match is measured without its neighbours
 LOGIT_WEIGHT = 0.01  # of the score in the order of acceptance, which parts of one shape need
 
 # Columns of a tally.
-_OWN, _OPEN_FOUND, _RECOLOURED, _CONTRADICTION, _MATCH, _VISIBLE = range(6)
+_OWN, _OPEN_FOUND, _OPEN_AREA, _RECOLOURED, _CONTRADICTION, _MATCH, _VISIBLE = range(7)
 
 
 class Explanation(NamedTuple):
@@ -86,7 +87,13 @@ def explain(
     support = lengths * found**2 * (1 + LOGIT_WEIGHT * logits.clip(-5, 5))
     order = np.argsort(-support, kind="stable")
     order = order[(found[order] >= TIGHT) & np.isfinite(logits[order])]
-    own = templates.edges, templates.colour_points, templates.nearest, templates.depths
+    own = (
+        templates.edges,
+        templates.colour_points,
+        templates.nearest,
+        templates.outer,
+        templates.depths,
+    )
     seeds, exact, tallies = _explain(
         order, labels, logits, boxes, placed, tolerances, *matches, *own
     )
@@ -112,13 +119,14 @@ def _explain(
     edges: Array,
     colour_points: Array,
     nearest: Array,
+    outer: Array,
     depths: Array,
 ) -> tuple[Array, Array, Array]:
     count = len(labels)
     seeds, exact, tallies = (
         np.zeros(count, np.bool_),
         np.zeros(count, np.bool_),
-        np.zeros((count, 6)),
+        np.zeros((count, _VISIBLE + 1)),
     )
     seed_rows, accepted = np.empty(count, np.int64), np.empty(count, np.int64)
     seed_count = accepted_count = 0
@@ -161,7 +169,15 @@ def _explain(
                     if depth > -TOUCHING:
                         colour_covers[point] = max(colour_covers[point], cover if depth > 0 else 1)
             states, tally = (edge_states[this], colour_states[this]), tallies[this]
-            _tally(edges[template], nearest[template], *states, edge_covers, colour_covers, tally)
+            _tally(
+                edges[template],
+                nearest[template],
+                outer[template],
+                *states,
+                edge_covers,
+                colour_covers,
+                tally,
+            )
             clear = tally[_CONTRADICTION] - tolerances[labels[this]] < NEGLIGIBLE
             if round_ == 0:
                 sure = logits[this] > (PLAIN_SEED_LOGIT if plain else SEED_LOGIT)
@@ -171,7 +187,12 @@ def _explain(
             elif round_ == 1:
                 fits = tally[_OPEN_FOUND] >= (PLAIN_EXACT_FOUND if plain else EXACT_FOUND)
                 own = tally[_OWN] >= LEAST_OWN and tally[_RECOLOURED] <= MOST_RECOLOURED
-                if fits and own and tally[_CONTRADICTION] < NEGLIGIBLE:
+                if (
+                    fits
+                    and own
+                    and tally[_OPEN_AREA] >= LEAST_AREA
+                    and tally[_CONTRADICTION] < NEGLIGIBLE
+                ):
                     exact[this], accepted[accepted_count] = True, this
                     accepted_count += 1
     return seeds, exact, tallies
@@ -229,6 +250,7 @@ def _seen_on(
 def _tally(
     edges: Array,
     nearest: Array,
+    outer: Array,
     edge_states: Array,
     colour_states: Array,
     edge_covers: Array,
@@ -236,11 +258,12 @@ def _tally(
     out: Array,
 ) -> None:
     """Count one match's points by their states, leaving out what its neighbours explain."""
-    counts, taught, lost, outline = np.zeros(UNTAUGHT + 1), 0, 0, 0
+    counts, taught, lost, outline, continued = np.zeros(UNTAUGHT + 1), 0, 0, 0, 0
     for point in range(EDGES):
         state = edge_states[point]
         taught += state != UNTAUGHT
         counts[state] += not edge_covers[point]
+        continued += state == CONTINUED and outer[point] and not edge_covers[point]
         if state < OUTSIDE and edges[icp.OUTLINE, point]:
             outline, lost = outline + 1, lost + (state != FOUND and not edge_covers[point])
     open_edges = max(counts[:OUTSIDE].sum(), 1.0)
@@ -252,11 +275,11 @@ def _tally(
             marked += colour_states[point] >= MARKED
     taught, open_points = max(taught, EDGES // 3), max(open_points, 1)
     coverable = COVER_RATIO * lost / max(outline, 1)
-    grey_cover = marked > COVER_MARKS * COLOUR_POINTS and counts[CONTINUED] > NEGLIGIBLE * taught
+    grey_cover = continued > GREY_COVER * taught
     wrong = DISPLACED_WEIGHT * counts[DISPLACED] + EXPOSED_WEIGHT * counts[EXPOSED]
-    wrong += (not grey_cover) * CONTINUED_WEIGHT * counts[CONTINUED]
+    wrong += CONTINUED_WEIGHT * min(counts[CONTINUED], MOST_CONTINUED * taught)
     out[_OWN], out[_OPEN_FOUND] = counts[FOUND] / taught, counts[FOUND] / open_edges
-    out[_RECOLOURED] = recoloured / open_points
+    out[_OPEN_AREA], out[_RECOLOURED] = open_points / COLOUR_POINTS, recoloured / open_points
     out[_CONTRADICTION] = wrong / taught + MARK_WEIGHT * max(marked / open_points - coverable, 0)
 
     hidden, outside, changed = np.zeros(COLOUR_POINTS, np.bool_), 0, 0

@@ -13,7 +13,7 @@ from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.matcher import Matches
 from gabor_ica_detector.model.types import Array
 
-LOGIT_CAP, LOGIT_SOFTNESS = 4, 5  # the classifier is overconfident on real frames
+LOGIT_CAP, LOGIT_SOFTNESS = 6, 7  # the classifier is overconfident on real frames
 MOST_DRIFT = 0.5  # radii
 SMALL_RADIUS = 40  # pixels, below which a match is less telling
 
@@ -80,7 +80,7 @@ FEATURES = {
     "similarity": ScoreFeature(1, _measure(evidence.SIMILARITY)),
     "rough fit": ScoreFeature(1, _measure(evidence.ROUGH_FIT)),
     "exact": ScoreFeature(1, _measure(evidence.EXACT)),
-    "classifier": ScoreFeature(3, _classifier_logit),
+    "classifier": ScoreFeature(4, _classifier_logit),
     "drift": ScoreFeature(-1, _drift),
     "upright": ScoreFeature(1, _upright),
     "size": ScoreFeature(1, _smallness),

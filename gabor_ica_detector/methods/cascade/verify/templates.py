@@ -37,6 +37,8 @@ class Template(NamedTuple):
     detail: Array
     """See `PaddedView.detail`."""
     perimeter: Array
+    outer: Array
+    """(EDGES,): whether each edge point lies on the outline, and not on a hole or on print."""
     rim_colours: Array
     """(3, EDGES): the BGR just inside each edge point."""
     nearest: Array
@@ -60,8 +62,15 @@ def template_of(view: View, padded: PaddedView) -> Template:
         *depth_map(padded),
         np.array(padded.detail),
         np.array(padded.perimeter),
+        _on_contour(padded, edges, outline),
         *_surroundings(padded, edges, colour_points),
     )
+
+
+def _on_contour(padded: PaddedView, edges: Array, contour: Array) -> Array:
+    """Whether each edge point lies within two steps of a (count, 2) contour in pixels."""
+    gaps = np.linalg.norm(edges[:2].T[:, None] - padded.to_unit(contour), axis=2).min(axis=1)
+    return np.asarray(gaps * padded.radius < 2 * fine_step(padded.radius, padded.detail))
 
 
 def _surroundings(padded: PaddedView, edges: Array, colour_points: Array) -> tuple[Array, ...]:

@@ -89,7 +89,7 @@ class Verifier:
         self, gallery: Gallery, max_angle: float, weights: Array, tolerances: Array
     ) -> None:
         self.gallery, self._max_angle = gallery, math.radians(max_angle)
-        self._matcher = Matcher(gallery.templates, gallery.labels, self._max_angle)
+        self._matcher = Matcher(gallery.templates, gallery.labels, self._max_angle, tilts=True)
         self._weights, self._offsets = np.split(weights, [len(PRIORS) + 1])
         self._tolerances = tolerances
 

@@ -1,0 +1,139 @@
+"""Every copy of a part is found, and nothing that only resembles it."""
+
+import logging
+
+import cv2
+import numpy as np
+import pytest
+from grey_parts import METAL, Table, box, canvas, fasteners, match, polygon, regular, write_crops
+from shapes import frame_of
+
+import gabor_ica_detector as gid
+from gabor_ica_detector.demo.parts import draw_parts
+from gabor_ica_detector.methods.cascade import finder
+from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
+
+KIT = fasteners()
+BRACKET = KIT.taught["bracket"]
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def grey_detector(tmp_path_factory):
+    crops = write_crops(KIT, tmp_path_factory.mktemp("crops"), np.random.default_rng(1))
+    return gid.Detector(gid.teach(crops, effort=0.3))
+
+
+@pytest.fixture(scope="module")
+def tray():
+    return Table(640, 480, np.random.default_rng(2)).scatter(BRACKET, 999, 1500)
+
+
+def recall(detector, label, tables):
+    """Fails if anything else is reported."""
+    hits = []
+    for table in tables:
+        found = detector.detect(table.photograph())
+        own = [match(found, label, wanted) for wanted in table.boxes]
+        assert len(found) == len({id(hit) for hit in own if hit})
+        hits += own
+    return np.mean([hit is not None for hit in hits])
+
+
+def stacked(random, cover, shift=(12, 10)):
+    """A bracket under another part, and the share of it that shows."""
+    table = Table(640, 480, random)
+    table.lay(BRACKET, 320, 240, random.uniform(0, 360))
+    table.lay(cover, 320 + shift[0], 240 + shift[1], random.uniform(0, 360), 10**6)
+    return table, (table.owners == 0).sum() / table.areas[0]
+
+
+def test_a_full_tray_is_found_whole(grey_detector, tray):
+    assert len(tray.boxes) > 55
+    assert recall(grey_detector, "bracket", [tray]) >= 0.97
+
+
+def test_proposals_go_on_while_they_find_objects(grey_detector, tray, monkeypatch):
+    monkeypatch.setattr(Verifier, "match_copies", lambda *_: None)
+    frame = tray.photograph()
+    waves = len(grey_detector.detect(frame))
+    monkeypatch.setattr(finder, "CROWDED", 100)
+    assert waves > len(grey_detector.detect(frame)) + 3
+
+
+def test_reaching_the_limit_of_objects_is_reported(grey_detector, tray, monkeypatch, caplog):
+    with caplog.at_level(logging.WARNING):
+        grey_detector.detect(tray.photograph())
+        assert not caplog.text
+        monkeypatch.setattr(finder, "MOST_OBJECTS", 20)
+        grey_detector.detect(tray.photograph())
+    assert "limit of 20 objects" in caplog.text
+
+
+def test_a_thin_part_is_found_at_any_angle(grey_detector, random):
+    tables = [Table(640, 480, random).scatter(KIT.taught["screw"], 4, 99) for _ in range(5)]
+    assert recall(grey_detector, "screw", tables) >= 0.85
+
+
+@pytest.mark.parametrize("name", KIT.look_alikes)
+def test_an_untaught_look_alike_is_left_alone(grey_detector, random, name):
+    table = Table(640, 480, random).scatter(KIT.look_alikes[name], 10, 99)
+    assert grey_detector.detect(table.photograph()) == []
+
+
+def test_a_mirror_image_and_a_print_contradict_a_cut_out(detector):
+    bracket = draw_parts()["bracket"]
+    printed = bracket.copy()
+    for x in range(0, len(printed), 14):
+        cv2.line(printed, (x, 0), (x, len(printed)), (30, 30, 30, 255), 2)
+    printed[cv2.erode(bracket[..., 3], np.ones((13, 13))) < 255] = 0
+    printed = np.where(printed[..., 3:] > 0, printed, bracket)
+    parts = {"bracket": bracket, "mirrored": bracket[:, ::-1].copy(), "printed": printed}
+    for angle in (0.3, 2.0, -1.4):
+        counts = [len(detector.detect(frame_of(parts, (n, 320, 240, angle)).pixels)) for n in parts]
+        assert counts == [1, 0, 0]
+
+
+def test_min_match_rejects_a_bracket_that_lacks_a_hole(grey_detector, random):
+    table = Table(640, 480, random)
+    table.lay(BRACKET, 200, 200, 30)
+    table.lay(polygon(BRACKET.copy(), regular(6, x=22, y=-12), METAL), 420, 300, 140)
+    frame = table.photograph()
+    good, faulty = (match(grey_detector.detect(frame), "bracket", place) for place in table.boxes)
+    assert good.match > 0.96 and 0.8 < faulty.match < 0.94
+    assert faulty.visible > 0.95
+    assert grey_detector.with_settings(min_match=0.95).detect(frame) == [good]
+
+
+def test_visible_tells_which_of_two_grey_parts_is_on_top(grey_detector, random):
+    errors = []
+    while len(errors) < 12:
+        table, shown = stacked(random, BRACKET)
+        if 0.6 < shown < 0.85:
+            frame = table.photograph()
+            under, top = (match(grey_detector.detect(frame), "bracket", b) for b in table.boxes)
+            errors.append(abs(under.visible - shown) if under and under != top else 1)
+            assert grey_detector.with_settings(min_visible=0.9).detect(frame) in ([top], [])
+    assert np.quantile(errors, 0.75) < 0.1
+
+
+def test_visible_sees_an_untaught_part_of_the_same_grey(grey_detector, random):
+    errors = []
+    while len(errors) < 8:
+        table, shown = stacked(random, box(canvas(), -14, -22, 28, 44), (22, 0))
+        if 0.65 < shown < 0.85:
+            under = match(grey_detector.detect(table.photograph()), "bracket", table.boxes[0])
+            errors.append(abs(under.visible - shown) if under else 1)
+    assert np.median(errors) < 0.12
+
+
+def test_max_detections_keeps_the_best(grey_detector, tray):
+    frame = tray.photograph()
+    assert (
+        grey_detector.with_settings(max_detections=5).detect(frame)
+        == (grey_detector.detect(frame)[:5])
+    )
