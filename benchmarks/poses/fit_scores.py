@@ -19,7 +19,7 @@ from gabor_ica_detector.pose.cad import scoring
 from gabor_ica_detector.pose.cad.colour_search import search_colour
 from gabor_ica_detector.pose.cad.depth_fit import Frame
 from gabor_ica_detector.pose.cad.depth_map import depth_map, grid_stride
-from gabor_ica_detector.pose.cad.depth_search import Samples, search_depth, voted_poses
+from gabor_ica_detector.pose.cad.depth_search import ScenePoints, search_depth, voted_poses
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.vectors import pixels_of
 
@@ -80,7 +80,7 @@ def examples(parts: list[Part], piles: list[tuple[Pile, Array]], kind: str) -> t
             )
             if kind == "depth":
                 *budget, count = (800, 400, 120) if len(truths) > 1 else (200, 60, 24)
-                samples = Samples.of(frame, part.pairs.spacing[0], part.mesh.radius)
+                samples = ScenePoints.of(frame, part.pairs.spacing[0], part.mesh.radius)
                 fits = search_depth(part, frame, voted_poses(part, samples, [], *budget), count)
                 terms = scoring.depth_terms(fits.evidence, coloured)
             else:

@@ -31,7 +31,7 @@ LIMITS = {
 HEADINGS = {"objects": "objects", "ar": "AR", "mssd": "MSSD", "mspd": "MSPD", "add": "ADD(-S)"}
 
 
-class Trial(NamedTuple):
+class PoseTrial(NamedTuple):
     """One label in one frame: its n targets, and up to n of its best detections."""
 
     frame: BopFrame
@@ -57,7 +57,7 @@ class PoseEvaluation:
     """The trials, and the figures that follow from them."""
 
     parts: dict[str, Part]
-    trials: list[Trial]
+    trials: list[PoseTrial]
     seconds: list[float]
     with_depth: int
     """The number of frames that had it."""
@@ -134,7 +134,7 @@ def evaluate_poses(
                     640 / pixels.shape[1],
                     1,
                 )
-                trials.append(Trial(frame, label, truths, own, table))
+                trials.append(PoseTrial(frame, label, truths, own, table))
         progress("evaluating", len(seconds) / len(bop.frames))
     untaught = Counter({label: count for label, count in targets.items() if label not in parts})
     return PoseEvaluation(parts, trials, seconds, with_depth, untaught)
@@ -147,7 +147,7 @@ def _errors(shape: Shape, found: Detection, truth: Array, matrix: Array) -> list
     return [mssd, shape.mspd(found.pose, truth, matrix), add]
 
 
-def _figures(trials: list[Trial]) -> dict[str, Any]:
+def _figures(trials: list[PoseTrial]) -> dict[str, Any]:
     objects = sum(len(trial.truths) for trial in trials)
     recalls = {
         kind: sum(len(one.pairs(kind, limit)) for one in trials for limit in limits)

@@ -7,7 +7,7 @@ import math
 import cv2
 import numpy as np
 
-from gabor_ica_detector.evaluation.pose_accuracy import LIMITS, PoseEvaluation, Trial
+from gabor_ica_detector.evaluation.pose_accuracy import LIMITS, PoseEvaluation, PoseTrial
 from gabor_ica_detector.evaluation.report import SHOWN
 from gabor_ica_detector.formats import pages
 from gabor_ica_detector.formats.images import read_image
@@ -50,7 +50,7 @@ def pose_report(evaluation: PoseEvaluation, title: str) -> str:
     return pages.page(title, sections)
 
 
-def _figure(evaluation: PoseEvaluation, trial: Trial, column: int, row: int | None) -> str:
+def _figure(evaluation: PoseEvaluation, trial: PoseTrial, column: int, row: int | None) -> str:
     """The picture round a true pose, beside the same with the mesh drawn at each pose."""
     mesh, truth, matrix = (
         evaluation.parts[trial.label].mesh,

@@ -42,7 +42,7 @@ TURNED = Pass(48, (0.1, 0.06), 128, -7.0)  # for the lookalikes of a refined pos
 POLISH = Pass(128, (0.06, 0.0, 0.0, 0.0), 192, -6.0)
 
 
-class Samples(NamedTuple):
+class ScenePoints(NamedTuple):
     """A frame's oriented samples at one spacing."""
 
     rows: Array
@@ -55,7 +55,7 @@ class Samples(NamedTuple):
     """(surface, 3) BGR."""
 
     @classmethod
-    def of(cls, frame: Frame, spacing: float, radius: float) -> Samples:
+    def of(cls, frame: Frame, spacing: float, radius: float) -> ScenePoints:
         """Sample all that is no background for a part of this radius."""
         rows = oriented_samples(frame.scene, spacing, depth_fit.BACKGROUND * radius)
         rows = rows[np.argsort(rows[:, 1])]
@@ -65,7 +65,7 @@ class Samples(NamedTuple):
         return cls(rows, surface, pixels, frame.image[y, x])
 
 
-def voted_poses(part: Part, samples: Samples, boxes: list[Box], most: int, count: int) -> Array:
+def voted_poses(part: Part, samples: ScenePoints, boxes: list[Box], most: int, count: int) -> Array:
     """The `count` (4, 4) poses with most votes.
 
     Up to `most` reference points are drawn, where colours and 2D `boxes` make the part likeliest.

@@ -16,7 +16,7 @@ from gabor_ica_detector.pose.cad.colour_fit import ColourEvidence
 from gabor_ica_detector.pose.cad.colour_search import rough_poses, search_colour
 from gabor_ica_detector.pose.cad.depth_fit import DepthEvidence, Frame, match_range
 from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map, grid_stride
-from gabor_ica_detector.pose.cad.depth_search import Samples, search_depth, voted_poses
+from gabor_ica_detector.pose.cad.depth_search import ScenePoints, search_depth, voted_poses
 from gabor_ica_detector.pose.cad.detections import describe
 from gabor_ica_detector.pose.cad.nms import Candidate, suppress
 from gabor_ica_detector.pose.cad.part import Part
@@ -125,7 +125,7 @@ class PoseEstimator:
     def _by_depth(self, frame: Frame, seeds: list[Detection], workers: Workers) -> list[Candidate]:
         by_size = sorted(self.parts.values(), key=lambda one: one.mesh.radius)
         largest = {part.pairs.spacing[0]: part.mesh.radius for part in by_size}
-        samples = {spacing: Samples.of(frame, spacing, largest[spacing]) for spacing in largest}
+        samples = {spacing: ScenePoints.of(frame, spacing, largest[spacing]) for spacing in largest}
 
         references, voted, refined = (
             max(least, whole // len(self.parts)) for whole, least in (REFERENCES, VOTED, REFINED)
