@@ -3,10 +3,11 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "gabor_ica_detector"
+PRETRAINED = ["huggingface_hub>=0.20", "onnx>=1.15", "onnxruntime>=1.17", "safetensors>=0.4"]
 
 setup(
     name=NAME,
-    version="0.2.0",
+    version="0.3.0",
     description="Teach a robot an object from a few views, and find it in real time on one core",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -39,8 +40,10 @@ setup(
     ],
     extras_require={
         "dask": ["dask[distributed]", "joblib>=1.4"],
+        "pretrained": PRETRAINED,
         "step": ["cascadio"],
         "test": [
+            *PRETRAINED,
             "cascadio",
             "dask[distributed]",
             "hypothesis",
@@ -67,6 +70,7 @@ setup(
             f"fourier = {NAME}.transforms.fourier",
             f"gabor = {NAME}.transforms.gabor",
             f"gaussian-derivative = {NAME}.transforms.gaussian_derivative",
+            f"pretrained = {NAME}.transforms.pretrained",
             f"ica = {NAME}.compressors.ica",
             f"pca = {NAME}.compressors.pca",
         ],

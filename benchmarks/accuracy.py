@@ -18,7 +18,9 @@ from gabor_ica_detector.formats.sources import read_pictures
 from gabor_ica_detector.geometry.boxes import bounds
 from gabor_ica_detector.kernels.pyramid import build_pyramid
 from gabor_ica_detector.kernels.threads import SERIAL
-from gabor_ica_detector.methods import load_finder
+from gabor_ica_detector.methods import recipe_for
+from gabor_ica_detector.methods.cascade.candidates import CandidateSearch
+from gabor_ica_detector.methods.cascade.proposal import ProposalWaves
 from gabor_ica_detector.model.search import SizeRanges
 
 NOISE = np.random.default_rng(0)
@@ -94,7 +96,9 @@ def stages(task: Task) -> dict[str, str]:
 
 def stopped(library: gid.Library) -> dict[str, Find]:
     """Finders that run the first stages only."""
-    screen, ranges = load_finder(library).screen, SizeRanges(library, library.settings)
+    recipe = recipe_for(library.settings, library.arrays, library.packages)
+    networks = recipe.method.load(library, recipe.plugins).candidate_filter
+    ranges = SizeRanges(library, library.settings)
 
     def detections(
         labels: np.ndarray, scores: np.ndarray, boxes: np.ndarray
@@ -103,20 +107,22 @@ def stopped(library: gid.Library) -> dict[str, Find]:
         return [gid.Detection(library.labels[at], score, tuple(box)) for at, score, box in rows]
 
     def proposed(pixels: np.ndarray) -> list[gid.Detection]:
-        hopes = screen.proposer(build_pyramid(pixels), ranges.search(max(pixels.shape)), SERIAL)
-        x, y, size, plus, cross = hopes.ellipses.T[:, :, None]
+        search = ranges.search(max(pixels.shape))
+        proposals = ProposalWaves(networks.proposer, build_pyramid(pixels), search, SERIAL).first
+        x, y, size, plus, cross = proposals.ellipses.T[:, :, None]
         turns, aspect = np.linspace(0, 2 * np.pi, 32), np.hypot(plus, cross)
         rim = (np.cos(turns) + 1j * np.sin(turns) / np.exp(aspect)) * np.exp(
             size + 0.5j * np.arctan2(cross, plus)
         )
         found = detections(
-            hopes.labels, hopes.scores, bounds(np.stack([rim.real + x, rim.imag + y], -1))
+            proposals.labels, proposals.scores, bounds(np.stack([rim.real + x, rim.imag + y], -1))
         )
         return sorted(found, key=lambda entry: -entry.score)
 
     def classified(pixels: np.ndarray) -> list[gid.Detection]:
-        found = screen(build_pyramid(pixels), ranges.search(max(pixels.shape)), SERIAL)
-        return detections(found.labels, found.beliefs, found.boxes)
+        search = ranges.search(max(pixels.shape))
+        found = CandidateSearch(networks, build_pyramid(pixels), search, SERIAL).first()
+        return detections(found.labels, found.probabilities, found.boxes)
 
     return {"propose": proposed, "and classify": classified, "and verify": ranking(library)}
 

@@ -21,12 +21,13 @@ from gabor_ica_detector.formats.sources import read_pictures
 
 STAGES = {  # by file and function; each includes those that it calls
     "pyramid": ("pyramid.py", "build_pyramid"),
-    "cells of the levels": ("propose.py", "__init__"),
-    "gate and judge": ("propose.py", "scan"),
-    "propose, in all": ("propose.py", "__call__"),
-    "classify: perceptron": ("classify.py", "run"),
-    "classify, in all": ("classify.py", "__call__"),
-    "verify": ("verifier.py", "examine"),
+    "scanning the levels": ("proposal.py", "start"),
+    "of which gate and head": ("proposal.py", "scan"),
+    "choosing proposals": ("proposal.py", "select"),
+    "classifier: perceptron": ("classifier.py", "run"),
+    "classifier, in all": ("classifier.py", "__call__"),
+    "alignment": ("verifier.py", "align"),
+    "occlusion and NMS": ("verifier.py", "score"),
     "whole frame": ("detector.py", "detect"),
 }
 FIRST_FRAME = """

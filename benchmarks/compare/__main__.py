@@ -34,14 +34,16 @@ COLUMNS = {  # key: heading, decimals
 Rows = dict[str, dict[str, float]]  # by method, then by column
 
 
-def run_task(task: Task, names: list[str], threads: int, empty: Path) -> Rows:
+def run_task(task: Task, names: list[str], threads: int, empty: Path, transform: str) -> Rows:
     """Teach every method, then run them in turn on each of the task's frames."""
     methods: dict[str, Method] = {}
     rows: Rows = {}
     for name in names:
         start = time.perf_counter()
         methods[name] = (
-            Product(task.teach, threads) if name == "product" else PEERS[name](task.teach)
+            Product(task.teach, threads, transform)
+            if name == "product"
+            else PEERS[name](task.teach)
         )
         rows[name] = {"teach_s": time.perf_counter() - start}
 
@@ -101,6 +103,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--methods", default=",".join(METHODS), help="default: %(default)s")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="test one frame in N")
     parser.add_argument("--threads", type=int, default=1, metavar="N")
+    parser.add_argument("--transform", default="", help="the product's; default: its own")
     parser.add_argument("--json", type=Path, metavar="OUT", help="also write the results here")
     args = parser.parse_args()
     known = sorted(path.parent.name for path in args.data.glob("tasks/*/test.json"))
@@ -126,7 +129,9 @@ def main() -> None:
     results = {}
     for name in args.tasks:
         task = load_task(args.data / "tasks" / name, args.every)
-        results[name] = run_task(task, args.methods, args.threads, args.data / "empty")
+        results[name] = run_task(
+            task, args.methods, args.threads, args.data / "empty", args.transform
+        )
         print_rows(name, results[name], keys)
     mean = mean_rows(list(results.values()))
     print_rows("mean", mean, keys)

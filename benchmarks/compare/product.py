@@ -14,11 +14,11 @@ AP_MIN_SCORE = 0.01
 class Product:
     """`detect` gives both AP and time; `detect_default` gives the default operating point."""
 
-    def __init__(self, source: Path, threads: int) -> None:
+    def __init__(self, source: Path, threads: int, transform: str) -> None:
         import gabor_ica_detector as gid
 
         self._gid, self._threads = gid, threads
-        self._library = gid.teach(source)
+        self._library = gid.teach(source, transform=transform)
         self._ranking = gid.Detector(self._library, min_score=AP_MIN_SCORE, threads=threads)
         self._default: Any = None
 

@@ -50,17 +50,20 @@ class TransformRunner:
         else:
             correlate(grey, side, self._packed, self.bank.magnitude, self.bank.floor, columns, out)
 
-    def pooled(self, pyramid: Pyramid, warp: Array, rows: int, columns: int, cell: int) -> Array:
+    def pooled(
+        self, pyramid: Pyramid, warp: Array, rows: int, columns: int, cell: int, whole: bool = False
+    ) -> Array:
         """Average the responses in cells of `cell` pixels: float32 (rows, columns, channels).
 
         The outputs of a strided transform lie on a grid that starts at the patch's corner, and are
-        interpolated linearly. If `cell` is the stride, they are returned as they are.
+        interpolated linearly. If `cell` is the stride, they are returned as they are. A patch that
+        is the `whole` frame needs no margin: the transform pads it in its own way.
         """
         if self._transform is None or self.is_compiled:
             dense = np.empty((rows * cell, columns * cell, self.channels), np.float32)
             self.fill(pyramid, warp, 0, columns * cell, dense)
             return np.asarray(dense.reshape(rows, cell, columns, cell, -1).mean(axis=(1, 3)))
-        stride, reach = self._transform.stride, self._transform.reach
+        stride, reach = self._transform.stride, 0 if whole else self._transform.reach
         interpolates = stride not in (1, cell)  # and so reads one more output each way
         margin = _round_up(reach, stride) + stride * interpolates
         height, width = (

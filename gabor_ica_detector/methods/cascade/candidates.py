@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,14 @@ from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.learning.activations import softmax
 from gabor_ica_detector.methods.cascade.classifier import Classifier, Predictions
 from gabor_ica_detector.methods.cascade.crops import AugmentationLimits
-from gabor_ica_detector.methods.cascade.proposal import Proposals, Proposer, candidate_budget
+from gabor_ica_detector.methods.cascade.dense_head import DenseHead
+from gabor_ica_detector.methods.cascade.fusion import DensePredictions
+from gabor_ica_detector.methods.cascade.proposal import (
+    Proposals,
+    ProposalWaves,
+    Proposer,
+    candidate_budget,
+)
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 
@@ -37,42 +45,75 @@ class Shortlist(NamedTuple):
     boxes: Array
 
 
-class CandidateFilter:
-    """The proposer and the classifier, with test-time augmentation.
+class CandidateFilter(NamedTuple):
+    """The networks that run before verification."""
 
-    A small perceptron errs differently on each crop of one place. So a later look is mirrored or
-    turned, within the `limits` that training had, and the looks are averaged.
+    proposer: Proposer
+    classifier: Classifier
+    limits: AugmentationLimits
+    dense_head: DenseHead | None = None
+
+
+class CandidateSearch:
+    """One frame's shortlists: the `first`, and `more` for as long as they are asked for.
+
+    A small perceptron errs differently on each crop of one place. So there is test-time
+    augmentation: later looks are mirrored or turned, as far as training's were, and averaged.
     """
 
     def __init__(
-        self, proposer: Proposer, classifier: Classifier, limits: AugmentationLimits
+        self, networks: CandidateFilter, pyramid: Pyramid, search: Search, workers: Workers
     ) -> None:
-        self.proposer, self.classifier, self._limits = proposer, classifier, limits
+        self._classify = partial(networks.classifier, pyramid, workers=workers)
+        self._search, self._limits, self._dense = search, networks.limits, None
+        self._waves = ProposalWaves(networks.proposer, pyramid, search, workers)
+        self.budget = candidate_budget(self._waves.first.windows)
+        """The usual number of proposals in a wave."""
+        if networks.dense_head:
+            self._dense = DensePredictions(networks.dense_head(pyramid, search, workers))
 
-    def __call__(
-        self, pyramid: Pyramid, candidates: Proposals, search: Search, workers: Workers
-    ) -> Shortlist:
-        """List which of the proposals may be an object. One place may have several labels."""
-        count, usual = len(candidates.scores), candidate_budget(candidates.windows)
-        budget = round(SHORTLISTED * usual + CROWD_SHORTLISTED * max(0, count - usual))
-        first = self.classifier(pyramid, candidates.ellipses, workers=workers)
-        objectness, best_labels = first.objectness(), first.logits[:, :-1].argmax(axis=1)
+    def first(self) -> Shortlist:
+        """What may be an object. One place may have several labels."""
+        return self._screen(self._waves.first, self._dense.peaks() if self._dense else None)
+
+    def more(self, found: Array) -> Shortlist:
+        """The next best, away from the (count, 5) ellipses of the objects that were found."""
+        return self._screen(self._waves.more(found), None)
+
+    def _screen(self, proposals: Proposals, peaks: Predictions | None) -> Shortlist:
+        ellipses, scores, usual = proposals.ellipses, proposals.scores, self.budget
+        if peaks:
+            ellipses, scores = (
+                np.r_[ellipses, peaks.ellipses],
+                np.r_[scores, np.zeros(len(peaks.boxes))],
+            )
+        budget = round(SHORTLISTED * usual + CROWD_SHORTLISTED * max(0, len(scores) - usual))
+        first = self._classify(ellipses)
+        judged = self._dense.fused(first) if self._dense else first
+        objectness, best_labels = judged.objectness(), judged.logits[:, :-1].argmax(axis=1)
         order = np.argsort(-objectness, kind="stable")[: (objectness > SECOND_LOOK).sum()]
         order = order[
             ellipse_nms(first.ellipses[order], best_labels[order], NMS_DISTANCE, len(order))
         ]
         order = order[: max(budget, int((objectness[order] > SURE).sum()))]
-        predictions = Predictions(*(part[order] for part in first))
+        predictions = first.take(order)
 
         rotation = LOOK_ROTATION * self._limits.rotates
         flips = np.where(self._limits.flippable[best_labels[order]], -1.0, 1.0)
-        second = self.classifier(pyramid, predictions.ellipses, -rotation, flips, workers)
-        predictions.blend(slice(None), second, *SECOND_WEIGHTS)
+        predictions.blend(
+            slice(None), self._classify(predictions.ellipses, -rotation, flips), *SECOND_WEIGHTS
+        )
         rows = np.argsort(-predictions.objectness(), kind="stable")[: round(THIRD_LOOKS * usual)]
-        third = self.classifier(pyramid, predictions.ellipses[rows], rotation, 1.0, workers)
-        predictions.blend(rows, third, *THIRD_WEIGHTS)
-        predictions.logits[:, -1] -= PROPOSAL_WEIGHT * (candidates.scores[order].clip(-4, 4) + 1)
-        return _shortlist(predictions, search, budget)
+        predictions.blend(
+            rows, self._classify(predictions.ellipses[rows], rotation), *THIRD_WEIGHTS
+        )
+        predictions.logits[:, -1] -= PROPOSAL_WEIGHT * (scores[order].clip(-4, 4) + 1)
+        if peaks:  # They also stand where they were, as the classifier drifts off what it misses.
+            unmoved = peaks._replace(logits=first.logits[len(proposals.scores) :])
+            predictions = Predictions(*map(np.concatenate, zip(predictions, unmoved, strict=True)))
+        return _shortlist(
+            self._dense.fused(predictions) if self._dense else predictions, self._search, budget
+        )
 
 
 def _shortlist(predictions: Predictions, search: Search, budget: int) -> Shortlist:

@@ -31,13 +31,13 @@ def neighbourhoods(depth: int, channels: int) -> tuple[Array, Array]:
     return starts, offsets.ravel()
 
 
-def head_inputs(codes: Array, context: Array) -> Array:
-    """One row a crop: its neighbourhoods' codes, then its context as if that were one more."""
+def head_inputs(codes: Array, context: Array, places: int) -> Array:
+    """One row a crop: the codes of its `places`, then its context as if that were one more."""
     count, components = len(context), codes.shape[1]
-    rows = np.zeros((count, PLACES + 1, components), np.float32)
-    rows[:, :-1] = codes.reshape(count, PLACES, components)
+    rows = np.zeros((count, places + 1, components), np.float32)
+    rows[:, :-1] = codes.reshape(count, places, components)
     rows[:, -1, :CONTEXT] = context[:, :components]
-    return rows.reshape(count, (PLACES + 1) * components)
+    return rows.reshape(count, (places + 1) * components)
 
 
 class Predictions(NamedTuple):
@@ -51,6 +51,10 @@ class Predictions(NamedTuple):
     def objectness(self) -> Array:
         """How likely each is to be any object."""
         return np.asarray(1 - softmax(self.logits)[:, -1])
+
+    def take(self, rows: Array) -> Predictions:
+        """A copy of these rows."""
+        return Predictions(*(part[rows] for part in self))
 
     def blend(
         self, rows: Array | slice, later: Predictions, logit_weight: float, place_weight: float
@@ -103,7 +107,7 @@ class Classifier:
             codes = np.maximum(self._local.apply(cells.ravel()[starts[:, None] + self._offsets]), 0)
         else:
             codes = np.zeros((0, self._components))
-        rows = head_inputs(codes, context)
+        rows = head_inputs(codes, context, PLACES)
         for layer in self._head:
             rows = layer(rows)
         return rows[:, : self._outputs]

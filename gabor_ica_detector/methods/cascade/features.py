@@ -21,6 +21,7 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyTransform
 
 CELL = 4
+QUANTUM = 1 / 40  # training keeps features as int8, in steps of this
 COLOURS = 8
 BAND = 16  # rows of cells that are cut and filtered together, within the cache
 # Where in a cell the filters are read: a turned grid, which meets every row and column once.

@@ -11,8 +11,11 @@ from gabor_ica_detector.geometry.transforms import rotation_and_scale
 from gabor_ica_detector.kernels.pyramid import Pyramid, build_pyramid, is_grey
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
 from gabor_ica_detector.learning.activations import sigmoid
-from gabor_ica_detector.methods.cascade.candidates import CandidateFilter, Shortlist
-from gabor_ica_detector.methods.cascade.proposal import Proposals, ProposalWaves, candidate_budget
+from gabor_ica_detector.methods.cascade.candidates import (
+    CandidateFilter,
+    CandidateSearch,
+    Shortlist,
+)
 from gabor_ica_detector.methods.cascade.verify.detections import DetectionBuilder
 from gabor_ica_detector.methods.cascade.verify.verifier import MatchResults, Scored, Verifier
 from gabor_ica_detector.model.detection import Detection
@@ -37,7 +40,7 @@ class CascadeFinder:
         """Load the kernels that only a crowd needs, so that the first crowd does not wait."""
         pyramid, labels = build_pyramid(np.zeros((32, 32), np.uint8)), self.verifier.gallery.labels
         search, ellipses = Search.between(24, 32, labels[-1] + 1), np.array([[16.0, 16, 2.5, 0, 0]])
-        ProposalWaves(self.candidate_filter.proposer, pyramid, search, SERIAL).more(ellipses)
+        CandidateSearch(self.candidate_filter, pyramid, search, SERIAL).more(ellipses)
         one = Shortlist(labels[:1], np.ones(1), ellipses, np.array([[4.0, 4, 28, 28]]))
         scored = self.verifier.score(self.verifier.match(pyramid, True, one, SERIAL), search)
         self.verifier.match_copies(pyramid, True, scored, np.zeros(1, np.int64), SERIAL)
@@ -45,14 +48,9 @@ class CascadeFinder:
     def find(self, frame: Array, search: Search, workers: Workers) -> list[Detection]:
         """See `Finder`."""
         pyramid, grey = build_pyramid(frame), is_grey(frame)
-
-        def match(proposals: Proposals) -> MatchResults:
-            shortlist = self.candidate_filter(pyramid, proposals, search, workers)
-            return self.verifier.match(pyramid, grey, shortlist, workers)
-
-        waves = ProposalWaves(self.candidate_filter.proposer, pyramid, search, workers)
-        results, start = match(waves.first), 0
-        enough = CROWDED * candidate_budget(waves.first.windows)
+        candidates = CandidateSearch(self.candidate_filter, pyramid, search, workers)
+        results, start = self.verifier.match(pyramid, grey, candidates.first(), workers), 0
+        enough = CROWDED * candidates.budget
         while True:
             scored = self._with_copies(pyramid, grey, results, start, search, workers)
             found = np.flatnonzero(scored.logits > 0)
@@ -66,7 +64,8 @@ class CascadeFinder:
             if len(found) < enough:
                 break
             start, enough = len(scored.logits), len(found) + 1
-            results = scored.results.joined(match(waves.more(self._ellipses(scored, found))))
+            more = candidates.more(self._ellipses(scored, found))
+            results = scored.results.joined(self.verifier.match(pyramid, grey, more, workers))
         scores = sigmoid(scored.logits)
         rows = np.flatnonzero(np.isfinite(scored.logits) & (scores >= search.least_score))
         return self.build_detections(pyramid, scored, rows, scores[rows])

@@ -62,11 +62,7 @@ def crop_samples(
     count = len(ellipses)
     flippable = (gaps > NEAR_OBJECT) | limits.flippable[labels]
     crops = Crops(ellipses, *random_turns(flippable, limits.rotates, rng))
-    picks = np.arange(HULL_CORNERS) / HULL_CORNERS
-    hulls = np.array(
-        [hull[(picks * len(hull)).astype(int)] for hull in [*scene.hulls, np.zeros((1, 2))]]
-    )
-    targets = crops.encode(truths[nearest], hulls[nearest]).astype(np.float32)
+    targets = crops.encode(truths[nearest], resampled_hulls(scene)[nearest]).astype(np.float32)
     labels = np.select([gaps < ON_OBJECT, gaps < OFF_OBJECT], [labels, UNDECIDED], BACKGROUND)
     features = quantised(cells(pyramid, crops.warps, SIDE, SIDE, 0))[..., : cells.channels]
     return Samples(
@@ -76,6 +72,13 @@ def crop_samples(
         crops.context.astype(np.float32),
         np.tile(scene.unmarked, (len(ellipses), 1)),
     )
+
+
+def resampled_hulls(scene: Scene) -> Array:
+    """(objects + 1, HULL_CORNERS, 2): each hull at a fixed number of corners, then an empty one."""
+    picks = np.arange(HULL_CORNERS) / HULL_CORNERS
+    hulls = [*scene.hulls, np.zeros((1, 2))]
+    return np.array([hull[(picks * len(hull)).astype(int)] for hull in hulls])
 
 
 def _jittered(ellipses: Array, spreads: Array, rng: np.random.Generator) -> Array:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.methods.cascade.features import QUANTUM
 from gabor_ica_detector.model.types import Array
 
 BACKGROUND = -1
 UNDECIDED = -2  # near enough to an object to teach where that is, but not whether it is
-QUANTUM = 1 / 40  # samples are kept as int8
+
 
 ROTATED_SHARE = 0.3  # of samples are cut at any angle
 FLIPPED_SHARE = 0.4

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.learning.perceptron import Perceptron
-from gabor_ica_detector.methods.cascade.classifier import NEIGHBOURHOOD, Classifier
+from gabor_ica_detector.methods.cascade.classifier import NEIGHBOURHOOD, PLACES, Classifier
 from gabor_ica_detector.methods.cascade.crops import AugmentationLimits
 from gabor_ica_detector.methods.cascade.features import Cells
 from gabor_ica_detector.methods.cascade.networks import Networks
@@ -63,8 +62,16 @@ class Training:
         crop_steps = self._share(CROP_STEPS, rounds)
         proposer = trainers.ProposerTrainer(networks, windows, rounds * window_steps, rate_factor)
         mean, adjust = self._patches(crops).mean(axis=0), self._options.adjust
+        runs = trainers.neighbourhood_runs(cells.channels)
         classifier = trainers.ClassifierTrainer(
-            networks, mean, rounds * crop_steps, rate_factor, adjust
+            networks.local,
+            networks.head,
+            lambda features, rows, less: samples.dequantised(features, rows, runs, less),
+            mean,
+            PLACES,
+            rounds * crop_steps,
+            rate_factor,
+            adjust,
         )
         train_proposer = partial(proposer.train, windows, window_steps, self._rng.spawn(1)[0])
         train_classifier = partial(classifier.train, crops, crop_steps, self._rng.spawn(1)[0])
@@ -117,7 +124,12 @@ class Training:
         patches, components = self._patches(crops), self._options.components
         fitting = partial(compressor.fit, patches, components, library.settings.seed)
         choosing = partial(
-            sample_points, _by_cell(windows), windows.labels, self._options, self._rng
+            sample_points,
+            _by_cell(windows),
+            windows.labels,
+            self._options.points,
+            self._options.sampling,
+            self._rng,
         )
         (compressor, points), batches = self._while_mining(
             [fitting, choosing], self._pasting(points)
@@ -127,15 +139,10 @@ class Training:
         windows = windows._replace(
             features=_by_cell(windows)[:, points].reshape(len(windows.labels), -1).copy()
         )
-        codes = compressor.apply(patches)
-        local: Perceptron | ReadyCompressor = compressor
-        if (affine := compressor.affine) is not None:
-            gain = 0.7 / max(codes.std(axis=0).mean(), 1e-6)
-            parts = gain * affine.weights, gain * affine.bias
-            local = Perceptron([np.array(part, np.float32, order="C") for part in parts])
+        local, width = trainers.initial_map(compressor, patches)
         labels, channels = len(library.labels), self._cells.channels
         gate, proposal_head = trainers.new_proposer(len(points), channels, labels, self._rng)
-        head = trainers.new_head(codes.shape[1], labels, self._rng)
+        head = trainers.new_head(PLACES, width, labels, self._rng)
         return Networks(points, gate, proposal_head, compressor, local, head), windows, crops
 
     def _patches(self, crops: Samples) -> Array:

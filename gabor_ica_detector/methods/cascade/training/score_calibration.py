@@ -7,8 +7,7 @@ import numpy as np
 from gabor_ica_detector.kernels.pyramid import build_pyramid, is_grey
 from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.learning.calibration import fit_logistic
-from gabor_ica_detector.methods.cascade.candidates import CandidateFilter
-from gabor_ica_detector.methods.cascade.proposal import ProposalWaves
+from gabor_ica_detector.methods.cascade.candidates import CandidateFilter, CandidateSearch
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
 from gabor_ica_detector.methods.cascade.verify.scoring import PRIORS
 from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
@@ -21,10 +20,11 @@ SCENES = 90
 TRIALS = TrialSet(Layout(416, 44, 140), augmentation=1.1, search_from=0.9)
 OTHER_VIEW = 0.6  # the share of scenes in which no object may match the view that it shows
 HIT, NEAR_MISS = 0.5, 0.3  # IoU; a candidate between the two is neither right nor wrong
-# The misses that a false alarm counts as; more if the library has seen no real background.
+# The misses that a false alarm counts as; more if the library has seen no real background. Half
+# these would calibrate the score in familiar scenes, but give many false alarms in strange ones.
 FALSE_ALARM_COST, BLIND_FALSE_ALARM_COST = 5.0, 8.0
 PRIOR_SCALE, MOST_PRIOR = 0.25, 3  # log-odds for one deviation of a feature, and for one unit
-FEATURE_STIFFNESS, LABEL_STIFFNESS, BIAS_STIFFNESS = 200.0, 8.0, 0.01
+FEATURE_STIFFNESS, LABEL_STIFFNESS, BIAS_STIFFNESS = 200.0, 30.0, 0.01
 
 
 def fit_score_weights(
@@ -40,8 +40,7 @@ def fit_score_weights(
     def attempt(trial: Trial) -> tuple[Array, Array, Array]:
         number, scene, search = trial
         pyramid = build_pyramid(scene.pixels)
-        proposals = ProposalWaves(candidate_filter.proposer, pyramid, search, SERIAL).first
-        shortlist = candidate_filter(pyramid, proposals, search, SERIAL)
+        shortlist = CandidateSearch(candidate_filter, pyramid, search, SERIAL).first()
 
         def overlaps(boxes: Array) -> Array:
             """A last column that matches nothing serves the scenes that have no object."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from gabor_ica_detector.learning.perceptron import Perceptron, backpropagate
 from gabor_ica_detector.learning.shampoo import Shampoo
 from gabor_ica_detector.methods.cascade.classifier import (
     NEIGHBOURHOOD,
-    PLACES,
     head_inputs,
     neighbourhoods,
 )
@@ -34,6 +34,7 @@ WINDOW_BATCH, CROP_BATCH = 512, 320
 RATE = 2.8e-3
 WINDOW_DECAY, CROP_DECAY = 1.0, 2.2  # strong, since samples are scarcer than steps
 POSITIVE_SHARE = 0.4  # of a batch of windows
+CODE_SPREAD = 0.7  # the deviation of the compressor's outputs as training starts
 FRESH = 1.5  # times as often as the others, the crops of the latest round are shown
 ADJUSTING = 96  # crops of a batch adjust the compressor, since each has many neighbourhoods
 PROPOSAL_WIDTHS = 96, 48
@@ -51,9 +52,21 @@ def new_proposer(
     return gate, Perceptron.random([points * channels, *PROPOSAL_WIDTHS, FIRST_LABEL + labels], rng)
 
 
-def new_head(components: int, labels: int, rng: np.random.Generator) -> Perceptron:
+def new_head(places: int, components: int, labels: int, rng: np.random.Generator) -> Perceptron:
     """An untrained head for the classifier."""
-    return Perceptron.random([(PLACES + 1) * components, *HEAD_WIDTHS, GEOMETRY + labels + 1], rng)
+    return Perceptron.random([(places + 1) * components, *HEAD_WIDTHS, GEOMETRY + labels + 1], rng)
+
+
+def initial_map(
+    compressor: ReadyCompressor, samples: Array
+) -> tuple[Perceptron | ReadyCompressor, int]:
+    """A fitted compressor as a layer that can be trained, if it is a map; and its width."""
+    codes, affine = compressor.apply(samples), compressor.affine
+    if affine is None:
+        return compressor, codes.shape[1]
+    gain = CODE_SPREAD / max(codes.std(axis=0).mean(), 1e-6)
+    parts = gain * affine.weights, gain * affine.bias
+    return Perceptron([np.array(part, np.float32, order="C") for part in parts]), codes.shape[1]
 
 
 def neighbourhood_runs(channels: int) -> Array:
@@ -113,20 +126,30 @@ class ProposerTrainer:
 
 
 class ClassifierTrainer:
-    """Trains the classifier's head and, if the compressor is a map, adjusts that too."""
+    """Trains a head on compressed places and, if the compressor is a map, adjusts that too.
+
+    `read` gives the features of some rows of a pool, less a mean: one row for each place.
+    """
 
     def __init__(
-        self, start: Networks, mean: Array, steps: int, rate_factor: float, adjust: bool
+        self,
+        local: Perceptron | ReadyCompressor,
+        head: Perceptron,
+        read: Callable[[Array, Array, Array], Array],
+        mean: Array,
+        places: int,
+        steps: int,
+        rate_factor: float,
+        adjust: bool,
     ) -> None:
-        self._runs = neighbourhood_runs(len(mean) // NEIGHBOURHOOD**2)
-        self._head, self._local, self._mean = start.head, start.local, np.zeros_like(mean)
-        self._adjust, self._known = adjust, 0
-        parameters = list(start.head.parameters)
-        if isinstance(start.local, Perceptron):
-            self._local, self._mean = _shifted(start.local, mean), mean
+        self._head, self._local, self._mean = head, local, np.zeros_like(mean)
+        self._read, self._places, self._adjust, self._known = read, places, adjust, 0
+        parameters = list(head.parameters)
+        if isinstance(local, Perceptron):
+            self._local, self._mean = _shifted(local, mean), mean
             if adjust:
                 parameters += self._local.parameters
-        self._optimiser = Shampoo(parameters, steps, RATE * rate_factor, CROP_DECAY, PLACES + 1)
+        self._optimiser = Shampoo(parameters, steps, RATE * rate_factor, CROP_DECAY, places + 1)
 
     def train(self, pool: Samples, steps: int, rng: np.random.Generator) -> None:
         """Take some of the steps."""
@@ -141,20 +164,19 @@ class ClassifierTrainer:
         return _shifted(local, -self._mean) if isinstance(local, Perceptron) else local, self._head
 
     def _gradients(self, pool: Samples, rows: Array) -> list[Array]:
-        patches, local = dequantised(pool.features, rows, self._runs, self._mean), self._local
+        patches, local = self._read(pool.features, rows, self._mean), self._local
         if isinstance(local, Perceptron):
             codes = local.forward(patches, 0.0)[-1]
         else:
             codes = np.maximum(local.apply(patches), 0)
-        activity = self._head.forward(head_inputs(codes, pool.context[rows]))
+        activity = self._head.forward(head_inputs(codes, pool.context[rows], self._places))
         errors = _crop_gradients(activity[-1], rows, pool.labels, pool.targets, pool.unmarked)
         gradients, first = self._head.backward(activity, errors)
         if self._adjust and isinstance(local, Perceptron):
-            some, weights = ADJUSTING * PLACES, self._head.parameters[0][: -codes.shape[1]]
+            some, weights = ADJUSTING * self._places, self._head.parameters[0][: -codes.shape[1]]
             gradient = backpropagate(first[:ADJUSTING], weights, activity[0][:ADJUSTING])
-            gradients += local.backward([patches[:some], codes[:some]], gradient.reshape(some, -1))[
-                0
-            ]
+            activity = [patches[:some], codes[:some]]
+            gradients += local.backward(activity, gradient.reshape(some, -1))[0]
         return gradients
 
 
