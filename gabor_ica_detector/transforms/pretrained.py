@@ -11,6 +11,7 @@ import numpy as np
 
 from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.plugins import Array, Arrays, FeatureExtractor, hookimpl, option
+from gabor_ica_detector.transforms.resnet import resnet_model
 
 # Wightman, Touvron and Jégou, "ResNet strikes back", 2021. Apache-2.0; trained on ImageNet.
 REPOSITORY, FILE = "timm/resnet18.a1_in1k", "model.safetensors"
@@ -30,8 +31,6 @@ class Pretrained:
         """Return the network as the bytes of an ONNX model, so that the library carries it."""
         for name in ("onnx", "onnxruntime", "safetensors"):
             _required(name)
-        from gabor_ica_detector.transforms.resnet import resnet_model
-
         path = Path(self.weights).expanduser() if self.weights else _download()
         try:
             weights = _required("safetensors.numpy").load_file(path)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
-from onnxruntime import quantization
 
 from gabor_ica_detector.plugins import Array, Arrays
+
+if TYPE_CHECKING:  # The module must import without the extra.
+    import onnx
 
 MEAN, DEVIATION = (0.406, 0.456, 0.485), (0.225, 0.224, 0.229)  # of ImageNet's blue, green and red
 BATCH_NORM_EPSILON = 1e-5
@@ -25,6 +25,9 @@ def resnet_model(weights: Arrays, pictures: list[Array], seed: int) -> bytes:
 
     `pictures` are BGR from 0 to 1, and show the quantiser what the network will see.
     """
+    import onnx
+    from onnxruntime import quantization
+
     rng = np.random.default_rng(seed)
     samples = iter([{"bgr": _mosaic(pictures, rng)[None]} for _ in range(MOSAICS)])
 
@@ -61,6 +64,8 @@ def _mosaic(pictures: list[Array], rng: np.random.Generator) -> Array:
 
 def float_model(weights: Arrays) -> onnx.ModelProto:
     """The network before it is quantised, with each batch normalisation folded into its filters."""
+    from onnx import TensorProto, helper, numpy_helper
+
     nodes: list[onnx.NodeProto] = []
     constants: list[onnx.TensorProto] = []
 
