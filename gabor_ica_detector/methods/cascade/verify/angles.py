@@ -14,6 +14,7 @@ import numpy as np
 from gabor_ica_detector.geometry.transforms import rotation_and_scale
 from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.kernels.pyramid import Pyramid, scale_of
+from gabor_ica_detector.kernels.simd import WIDTH, load, splat, store, total
 from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.gallery import Gallery
 from gabor_ica_detector.methods.cascade.verify.matcher import Matches
@@ -66,21 +67,18 @@ def _vote(
     length, sector = SECTORS * ROW, 2 * math.pi / SECTORS
     twice = np.empty(2 * length, np.float32)
     describe(pixels, octaves, pose[0, 2], pose[1, 2], scale_of(pose), twice[:length])
-    for at in range(length):
-        twice[length + at] = twice[at]
-    total = weights = 0.0
+    for at in range(0, length, WIDTH):
+        store(twice, length + at, load(twice, at))
+    turns = weights = 0.0
     for view in range(len(faces)):
         if faces[view] != face:
             continue
         nearest = round((angle - offsets[view]) / sector)
         for turn in range(nearest - REACH, nearest + REACH + 1):
-            own, turned = descriptors[view], twice[turn % SECTORS * ROW :]
-            similarity = np.float32(0)
-            for at in range(length):
-                similarity += own[at] * turned[at]
-            weight = math.exp(similarity / TEMPERATURE)
-            total, weights = (
-                total + weight * (turn * sector + offsets[view] - angle),
-                weights + weight,
-            )
-    return total / weights
+            start, products = turn % SECTORS * ROW, splat(0)
+            for at in range(0, length, WIDTH):
+                products += load(descriptors, view * length + at) * load(twice, start + at)
+            weight = math.exp(total(products) / TEMPERATURE)
+            turns += weight * (turn * sector + offsets[view] - angle)
+            weights += weight
+    return turns / weights

@@ -20,6 +20,7 @@ from gabor_ica_detector.teaching.sprites import hull_of
 
 PAD = 12
 LEAST_CONTRAST = 30  # a distance in BGR, between most of the rim and a backdrop that is kept
+ALL_RIM = 0.9  # of a part so thin that blur weakens its edges, which its mask then shows better
 STEPS_ACROSS = 4  # at least, of an object's mean width
 
 
@@ -90,6 +91,8 @@ def _shows_outline(image: Array, mask: Array) -> bool:
     """Whether it is a photograph on a plain backdrop, whose edges are truer than the mask's."""
     near, far = (cv2.dilate(mask, np.ones((side, side))) for side in (5, 9))
     around, rim = image[far > near], image[mask > cv2.erode(mask, np.ones((7, 7)))]
+    if len(rim) > ALL_RIM * cv2.countNonZero(mask):
+        return False
     backdrop = np.median(around, axis=0)
     noise, contrast = (np.linalg.norm(part - backdrop, axis=1) for part in (around, rim))
     return bool(0 < np.quantile(noise, 0.9) < LEAST_CONTRAST < np.quantile(contrast, 0.25))
