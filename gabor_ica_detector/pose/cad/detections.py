@@ -6,8 +6,8 @@ import math
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
+from gabor_ica_detector.learning.activations import sigmoid
 from gabor_ica_detector.model.detection import Box3D, Detection, OrientedBox
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.nms import Candidate
@@ -37,7 +37,7 @@ def describe(found: Candidate, part: Part, camera: Camera) -> Detection:
     reported = part.symmetries.canonical(pose) @ rigid(-mesh.centre)
     return Detection(
         found.label,
-        float(expit(found.logit)),
+        float(sigmoid(np.array(found.logit))),
         tuple(box.tolist()),
         oriented_box=OrientedBox(x, y, width, height, math.radians((90 - degrees) % 180 - 90)),
         outline=tuple(map(tuple, outline.round(2).tolist())),

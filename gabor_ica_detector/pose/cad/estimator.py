@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
-from scipy.special import expit
 
 from gabor_ica_detector.formats.images import in_colour
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
+from gabor_ica_detector.learning.activations import sigmoid
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.colour_fit import ColourEvidence
@@ -67,7 +67,7 @@ class PoseEstimator:
         return [
             describe(found, self.parts[found.label], camera)
             for found in self._search(in_colour(image), lens, scene, seeds, workers)
-            if expit(found.logit) >= min_scores[found.label]
+            if sigmoid(np.array(found.logit)) >= min_scores[found.label]
         ]
 
     def _search(

@@ -179,7 +179,7 @@ def _colour_merit(
 
 
 @kernel
-def _measure(
+def measure_pose(
     pixels: Array,
     octaves: Array,
     grey: bool,
@@ -302,7 +302,7 @@ def _match(
             pose = reverse if merits[1] > merits[0] else pose
         own = edges[view], rim_colours[view], colour_points[view], contrasts[view], details[view]
         results = edge_states[index], colour_states[index], out
-        _measure(pixels, octaves, grey, *own, pose, found, colours, *results)
+        measure_pose(pixels, octaves, grey, *own, pose, found, colours, *results)
 
         # Before a likely candidate counts as contradicted, see whether it is only tilted.
         exact, upright, upright_fit = out[evidence.EXACT], pose, out[evidence.FIT]
@@ -333,7 +333,7 @@ def _match(
                 if fit > max(least, upright_fit + STEEP_GAIN * steepness):
                     view, pose, least = other, tilted, fit
                     own = rim, rim_colours[view], inside, contrasts[view], details[view]
-                    _measure(pixels, octaves, grey, *own, pose, found, colours, *results)
+                    measure_pose(pixels, octaves, grey, *own, pose, found, colours, *results)
                     if out[evidence.EXACT] >= TIGHT:
                         break
         templates[index] = view

@@ -11,7 +11,7 @@ from gabor_ica_detector.geometry.transforms import similarity, transform_points
 from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.methods.cascade.verify import evidence, icp
 from gabor_ica_detector.methods.cascade.verify.anchors import place_anchors
-from gabor_ica_detector.methods.cascade.verify.matcher import Matcher
+from gabor_ica_detector.methods.cascade.verify.matcher import Matcher, Matches, measure_pose
 from gabor_ica_detector.methods.cascade.verify.padded_view import PAD, PaddedView
 from gabor_ica_detector.methods.cascade.verify.pose_graph import find_links, join_faces, merge
 from gabor_ica_detector.methods.cascade.verify.templates import Template
@@ -108,22 +108,13 @@ def _twin(matcher: Matcher, padded: PaddedView, printed: bool) -> tuple[int, Arr
 
 def _measures(templates: Template, index: int, padded: PaddedView, pose: Array) -> Array:
     """The measures of a template at a given 3x3 pose."""
-    measures = np.empty(evidence.MEASURES)
+    own, out = Template(*(part[index] for part in templates)), Matches.empty(1)
+    points = own.edges, own.rim_colours, own.colour_points, own.contrasts, own.detail
     found = np.empty((icp.CORRESPONDENCE_ROWS, icp.EDGES), np.float32)
-    edges, step = templates.edges[index], icp.fine_step(padded.radius, padded.detail)
-    icp.find_correspondences(*padded.pyramid, edges, icp.EDGES, pose[:2], step, 2, found)
-    evidence.compare_edges(edges, found, pose[:2], 0.9 * step, measures)
-    space = np.empty((evidence.COLOUR_ROWS, evidence.COLOUR_POINTS), np.float32)
-    evidence.compare_colours(
-        *padded.pyramid,
-        templates.colour_points[index],
-        padded.detail,
-        pose[:2],
-        False,
-        space,
-        measures,
-    )
-    return measures
+    colours = np.empty((evidence.COLOUR_ROWS, evidence.COLOUR_POINTS), np.float32)
+    results = out.edge_states[0], out.colour_states[0], out.measures[0]
+    measure_pose(*padded.pyramid, False, *points, pose[:2], found, colours, *results)
+    return np.asarray(out.measures[0])
 
 
 def _symmetry(templates: Template, index: int, padded: PaddedView) -> int:
