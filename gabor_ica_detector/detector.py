@@ -7,7 +7,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,16 @@ from gabor_ica_detector.pose.cad.part import parts_of
 from gabor_ica_detector.pose.camera import Camera, as_camera
 from gabor_ica_detector.pose.depth import checked_depth
 from gabor_ica_detector.pose.locating import locate
-from gabor_ica_detector.pose.picking import may_be_covered
 from gabor_ica_detector.pose.planes import Plane
 from gabor_ica_detector.pose.rectifying import realign
+
+
+class Findings(NamedTuple):
+    """What a search found, the best first."""
+
+    reported: list[Detection]
+    withheld: list[Detection]
+    """Those that the settings leave out. They may still lie on one that is reported."""
 
 
 class Detector:
@@ -76,14 +83,19 @@ class Detector:
         `plane`, a, b, c, d of ax + by + cz + d = 0 in the optical frame, in metres.
         A label that was taught from a mesh needs neither, but is found better with `depth`.
         """
-        check_frame(frame)
         if camera is None:
-            return self._selected(self._find(frame, self._min_scores))
+            return self.detect_2d(frame).reported
+        check_frame(frame)
         size = frame.shape[1], frame.shape[0]
         camera = as_camera(camera, size)
         depth = None if depth is None else checked_depth(depth, size)
-        found = self._selected(self._find_in_3d(frame, camera, depth))
-        return self.add_poses(found, frame, camera, depth, plane)
+        reported, withheld = self._sifted(self._find_in_3d(frame, camera, depth), frame)
+        return self.add_poses(reported, frame, camera, depth, plane, withheld)
+
+    def detect_2d(self, frame: Array) -> Findings:
+        """The first half of `detect`, for a stream whose depth comes after its frame."""
+        check_frame(frame)
+        return self._sifted(self._find(frame, self._min_scores), frame)
 
     def add_poses(
         self,
@@ -92,8 +104,9 @@ class Detector:
         camera: Camera,
         depth: Array | None,
         plane: Sequence[float] | Array | None,
+        withheld: Sequence[Detection] = (),
     ) -> list[Detection]:
-        """The second half of `detect`, for a stream whose depth comes after its frame.
+        """The second half of `detect`.
 
         `camera` is for this frame's size, and `depth` has passed `checked_depth`.
         """
@@ -106,49 +119,37 @@ class Detector:
         def improve(found: Detection, face: Plane) -> Detection:
             return realign(found, frame, camera, face, find)
 
-        others = self._unreported(detections, frame)
-        return locate([*detections, *others], camera, depth, plane, improve)[: len(detections)]
-
-    def _unreported(self, detections: Sequence[Detection], frame: Array) -> list[Detection]:
-        """Parts that the settings left out, but that may lie on one that is reported."""
-        settings = self.settings
-        filters = settings.labels, settings.min_match, settings.min_visible, settings.max_detections
-        if not (any(filters) and any(map(may_be_covered, detections))):
-            return []
-        least = {label: settings.min_score_of(label) for label in self.library.labels}
-        # The 2D matches of a mesh are only seeds, and could be taken for a cover of their own part.
-        least |= {one.label: math.inf for one in detections if one.label in self.library.meshes}
-        reported = {(one.label, one.box) for one in detections}
-        return [one for one in self._find(frame, least) if (one.label, one.box) not in reported]
+        covers = [one for one in withheld if one.score >= self._min_scores[one.label]]
+        return locate([*detections, *covers], camera, depth, plane, improve)[: len(detections)]
 
     def _find_in_3d(self, frame: Array, camera: Camera, depth: Array | None) -> list[Detection]:
         """As `_find`, but the 2D detections of meshes only seed the search for their poses."""
         least, meshes = self._min_scores, self.library.meshes
-        if not meshes:
+        if self._wanted.isdisjoint(meshes):
             return self._find(frame, least)
         seeds = self._find(frame, least | dict.fromkeys(meshes, SEED_SCORE))
         roi = self.settings.roi
         posed = self._estimator.estimate(frame, camera, depth, seeds, least, roi, self._workers)
-        return self._ranked([seed for seed in seeds if seed.label not in meshes] + posed, frame)
+        return [seed for seed in seeds if seed.label not in meshes] + posed
 
     def _find(self, frame: Array, min_scores: dict[str, float]) -> list[Detection]:
-        whole, settings = frame, self.settings
+        """The method's detections of every label and size, in the whole frame's pixels."""
+        roi = self.settings.roi
         search = replace(self._search(max(frame.shape[:2])), least_score=min(min_scores.values()))
         left = top = 0
-        if settings.roi:
-            left, top = map(math.floor, settings.roi[:2])
-            frame = frame[top : math.ceil(settings.roi[3]), left : math.ceil(settings.roi[2])]
+        if roi:
+            left, top = map(math.floor, roi[:2])
+            frame = frame[top : math.ceil(roi[3]), left : math.ceil(roi[2])]
         if not frame.size:
             return []
-        found = [
+        return [
             entry.shifted(left, top) if left or top else entry
             for entry in self._finder.find(frame, search, self._workers)
             if entry.score >= min_scores[entry.label]
         ]
-        return self._ranked(found, whole)
 
-    def _ranked(self, found: list[Detection], frame: Array) -> list[Detection]:
-        """Those of a size that the settings allow, the best first."""
+    def _sifted(self, found: list[Detection], frame: Array) -> Findings:
+        """Drop the sizes that the settings forbid, rank the rest, and apply the other filters."""
         search = self._search(max(frame.shape[:2]))
         allowed = search.allows(np.array([entry.size for entry in found])).tolist()
         found = [
@@ -156,7 +157,10 @@ class Detector:
             for entry, labels in zip(found, allowed, strict=True)
             if labels[self.library.labels.index(entry.label)]
         ]
-        return sorted(found, key=lambda entry: -entry.score)
+        found.sort(key=lambda entry: -entry.score)
+        reported = self._selected([entry for entry in found if entry.label in self._wanted])
+        identities = set(map(id, reported))
+        return Findings(reported, [entry for entry in found if id(entry) not in identities])
 
     def _selected(self, found: list[Detection]) -> list[Detection]:
         """Apply `min_match`, `min_visible` and `max_detections` to ranked detections."""
@@ -177,8 +181,7 @@ class Detector:
         for label in (*settings.labels, *settings.label_min_scores, *settings.label_sizes):
             if label not in labels:
                 raise SettingError(unknown("label", label, labels))
-        self._min_scores = dict.fromkeys(labels, math.inf) | {
-            label: settings.min_score_of(label) for label in settings.labels or labels
-        }
+        self._min_scores = {label: settings.min_score_of(label) for label in labels}
+        self._wanted = set(settings.labels or labels)
         self._search = functools.lru_cache(8)(SizeRanges(self.library, settings).search)
         self._workers = Workers(settings.threads)

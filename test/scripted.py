@@ -35,8 +35,11 @@ class Scripted:
         found = [entry for entry in self.found if entry.score >= self.settings.min_score]
         return locate(found, *geometry) if geometry else found
 
-    def add_poses(self, detections, frame, *geometry):
-        return locate(detections, *geometry)
+    def detect_2d(self, frame):
+        return self.detect(frame), []
+
+    def add_poses(self, detections, frame, camera, depth, plane, withheld):
+        return locate(detections, camera, depth, plane)
 
     def with_settings(self, **changes):
         return dataclasses.replace(self, settings=dataclasses.replace(self.settings, **changes))

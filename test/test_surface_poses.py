@@ -137,10 +137,11 @@ def test_a_part_over_an_anchor_counts_even_if_its_label_is_not_asked_for(detecto
 def test_the_part_on_top_still_covers_when_it_is_filtered_out(detector):
     parts = LaidPart("board", 0, 0), LaidPart("gear", 0.036, 0.02, top=2 * THICKNESS)
     pixels, _ = photograph(parts, viewpoint := camera_pose(0.1))
-    detector = detector.with_settings(label_min_scores={"board": 0.05}, max_detections=9)
-    board = next(one for one in detector.detect(pixels) if one.label == "board")
+    detector = detector.with_settings(label_min_scores={"board": 0.05}, labels=["board"])
+    (board, *_), withheld = detector.detect_2d(pixels)
     plane = np.array([0, 0, 1, -THICKNESS]) @ viewpoint
-    assert detector.add_poses([board], pixels, CAMERA, None, plane)[0].pickable is False
+    assert detector.add_poses([board], pixels, CAMERA, None, plane, withheld)[0].pickable is False
+    assert detector.add_poses([board], pixels, CAMERA, None, plane)[0].pickable
 
 
 def test_depth_shows_an_untaught_thing_over_the_anchor():

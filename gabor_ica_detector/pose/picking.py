@@ -26,11 +26,6 @@ _ANCHOR_RADIUS = 2
 """Depth pixels round the anchor, whose median is read."""
 
 
-def may_be_covered(found: Detection) -> bool:
-    """Tell whether any of an object may be hidden."""
-    return found.visible is None or found.visible < _UNCOVERED
-
-
 def covering(found: Detection, detections: Sequence[Detection]) -> list[Detection]:
     """List the other objects that reach into this one's box, and may lie on top of it."""
     x0, y0, x1, y1 = found.box

@@ -148,7 +148,9 @@ class Pipeline:
                 self._search(result, elapsed, configuration, geometry or None)
             elif geometry and (detector := configuration.detector):
                 assert result.pixels is not None
-                result.detections = detector.add_poses(result.detections, result.pixels, *geometry)
+                result.detections = detector.add_poses(
+                    result.detections, result.pixels, *geometry, result.withheld
+                )
             if geometry:
                 self._add_3d(result, settings)
             self._publish_3d(result)
@@ -164,7 +166,10 @@ class Pipeline:
         detector, search, settings = configuration
         if detector is not None and search is not None:
             assert result.pixels is not None
-            found = search.detect(result.pixels, *(geometry or ()))
+            if geometry:
+                found = search.detect(result.pixels, *geometry)
+            else:
+                found, result.withheld = search.detect_2d(result.pixels)
             if settings.tracking:
                 min_score = detector.settings.min_score_of
                 found, result.ids = self._tracker.update(found, elapsed, min_score, settings)

@@ -37,6 +37,8 @@ class Result:
     image_id: int | str | None = None
     """Of a picture that a COCO file lists."""
     pixels: Array | None = None
+    withheld: list[Detection] = field(default_factory=list)
+    """As in `Findings`, for a frame whose poses come later."""
     image_frame: str = ""
     """The image's `frame_id`."""
     pose_frame: str = ""
@@ -56,7 +58,7 @@ class Result:
 
     def without_pixels(self) -> Result:
         """Return a copy that is small enough to keep."""
-        return dataclasses.replace(self, pixels=None)
+        return dataclasses.replace(self, pixels=None, withheld=[])
 
     def annotated(self) -> Array:
         """Draw the detections, with their poses' axes, on a copy of the frame."""

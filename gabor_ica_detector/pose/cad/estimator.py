@@ -56,12 +56,12 @@ class PoseEstimator:
     ) -> list[Detection]:
         """List the parts in a frame that reach their label's least score, the best first.
 
-        `seeds` are 2D detections down to SEED_SCORE, the best first.
+        `seeds` are 2D detections down to SEED_SCORE.
         """
         image, lens = undistorted(frame, camera, roi)
-        if not image.size or all(min_scores[label] > 1 for label in self.parts):
+        if not image.size:
             return []
-        # Parts that are not asked for are searched too, lest they be taken for those that are.
+        seeds = sorted(seeds, key=lambda seed: -seed.score)
         seeds = [undistorted_seed(seed, camera, lens) for seed in seeds if seed.label in self.parts]
         scene = None if depth is None else self._scene(*undistorted(depth, camera, roi))
         return [
