@@ -42,12 +42,13 @@ def markers(result: Result, builder: MessageBuilder) -> MarkerArray:
     for index, found in enumerate(result.detections):
         if found.pose is None:
             continue
+        middle = found.pose  # a mesh's origin may be far from the part
         if box := found.box_3d:
-            size = [max(side, _THINNEST_BOX) for side in box.size]
-            add("boxes", index, found.pose @ box.pose, size, type=Marker.CUBE)
+            middle, size = found.pose @ box.pose, [max(side, _THINNEST_BOX) for side in box.size]
+            add("boxes", index, middle, size, type=Marker.CUBE)
         text = f"{found.label} {found.score:.2f}{ranks.get(index, '')}"
         size = [0, 0, _TEXT_HEIGHT]
-        add("labels", index, found.pose, size, type=Marker.TEXT_VIEW_FACING, text=text)
+        add("labels", index, middle, size, type=Marker.TEXT_VIEW_FACING, text=text)
     for index, grasp in result.grasps.items():
         ends = [Point(z=-_ARROW_LENGTH), Point()]
         add("grasps", index, grasp, (_ARROW_SHAFT, _ARROW_HEAD, 0), type=Marker.ARROW, points=ends)
