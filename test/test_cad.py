@@ -1,9 +1,11 @@
 """From CAD files to 6D poses, through the public API and the commands."""
 
+import itertools
 import json
 import shutil
 from dataclasses import replace
 
+import camera_messages as messages
 import cv2
 import numpy as np
 import pytest
@@ -16,15 +18,23 @@ from gabor_ica_detector.demo.piles import Stage, draw_pile
 from gabor_ica_detector.demo.solids import block, solids, tube
 from gabor_ica_detector.evaluation.pose_errors import Shape
 from gabor_ica_detector.formats.meshes import read_mesh
+from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.errors import SettingError
 from gabor_ica_detector.pose.cad import viewpoints
 from gabor_ica_detector.pose.cad.colour_search import search_colour
+from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map
+from gabor_ica_detector.pose.cad.detections import score_of
+from gabor_ica_detector.pose.cad.estimator import PoseEstimator
+from gabor_ica_detector.pose.cad.nms import Candidate, suppress
 from gabor_ica_detector.pose.cad.part import parts_of
-from gabor_ica_detector.pose.cad.symmetry import find_symmetries
+from gabor_ica_detector.pose.cad.resting import rests_of
+from gabor_ica_detector.pose.cad.support import common_plane, depth_support, planes_in
+from gabor_ica_detector.pose.cad.symmetry import find_symmetries, turns_about
 from gabor_ica_detector.pose.cad.vectors import pixels_of
 from gabor_ica_detector.pose.picking import pick_order
-from gabor_ica_detector.pose.rigid import pose_from, rigid
+from gabor_ica_detector.pose.rigid import offset_from, pose_from, rigid
+from gabor_ica_detector.stream.messages import OUTPUTS, read_pose
 
 LABEL = "obj_000001"  # as BOP names it
 TABLE = Stage(side=0.2, wall=0, tilt=25)
@@ -120,6 +130,25 @@ def test_distortion_a_region_grey_frames_and_coarse_depth(cad, part, pile):
     assert one.box == pytest.approx(found[0].box, abs=3)
 
 
+def test_a_vivid_part_is_found_in_a_grey_frame(part):
+    red = np.tile(np.array([30, 30, 220], np.uint8), (len(part.mesh.faces), 1))
+    surface = part.viewpoints.surface.copy()
+    surface[..., 6:] = red[0]
+    vivid = replace(
+        part,
+        mesh=replace(part.mesh, colours=red),
+        viewpoints=part.viewpoints._replace(surface=surface),
+    )
+    pile = draw_pile([vivid.mesh], TABLE, seed=2)
+    estimator, grey = PoseEstimator({LABEL: vivid}), cv2.cvtColor(pile.image, cv2.COLOR_BGR2GRAY)
+    camera = gid.Camera(pile.matrix, size=(640, 480))
+    in_colour, in_grey, in_green = (
+        estimator.estimate(frame, camera, pile.depth, [], {LABEL: 0}, (), SERIAL)[0].score
+        for frame in (pile.image, grey, pile.image[..., [0, 2, 1]].copy())
+    )
+    assert in_green < 0.5 < min(in_grey, in_colour)
+
+
 @pytest.mark.parametrize("size", [(1, 1), (3, 200), (48, 64)])
 @pytest.mark.parametrize("metres", [0, np.nan, np.inf, 1e-6, 0.5, 1e6])
 def test_blank_frames_show_nothing(cad, pile, size, metres):
@@ -183,6 +212,55 @@ def test_symmetries(tmp_path, monkeypatch, make, expected):
     assert np.trace(chosen[0]) >= np.trace(equal, axis1=1, axis2=2).max() - 0.01
 
 
+def test_a_rough_scan_is_symmetric_but_a_drawing_with_a_boss_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(viewpoints, "VIEWPOINTS", 150)
+    scan = block((80, 48, 24)).subdivide_to_size(4)
+    scan.vertices += 0.5 * np.sin(scan.vertices[:, [1, 2, 0]] / 5 + (1, 2, 4))
+    bossed = block((80, 48, 24)) + block((12, 12, 2.2), (20, 10, 13.1))
+    for body, count in ((scan, 4), (bossed, 1)):
+        body.export(tmp_path / "part.ply")
+        mesh = read_mesh(tmp_path / "part.ply", "mm")[0]
+        assert len(find_symmetries(mesh, viewpoints.sample_viewpoints(mesh)).exact) == count
+
+
+def test_a_block_rests_on_its_faces_and_most_often_on_the_widest():
+    rests = rests_of(block((0.08, 0.04, 0.02)).vertices, np.zeros(3))
+    assert np.abs(rests[:, :3]) == pytest.approx(np.eye(3)[[2, 2, 1, 1, 0, 0]], abs=1e-6)
+    assert rests[:, 3] == pytest.approx((0.01, 0.01, 0.02, 0.02, 0.04, 0.04))
+
+
+def test_the_table_is_found_from_depth_and_from_resting_parts_but_not_from_a_heap(part):
+    pile = draw_pile(
+        [part.mesh] * 4, replace(TABLE, side=0.28), seed=3, ups=part.rests[[0, 1, 2, 0], :3]
+    )
+    scene = depth_map(pile.depth, (800.0, 800.0, 319.5, 239.5), 2)
+    poses, sure = pile.poses @ rigid(part.mesh.centre), np.full(4, 0.9)
+    table = planes_in(scene, 0.1)[:1]
+    tilt = np.radians(TABLE.tilt)
+    assert table[0, 2:] == pytest.approx(-np.cos(tilt) * np.array([1, TABLE.distance]), abs=0.002)
+    assert common_plane([part] * 4, poses, sure) == pytest.approx(table, abs=0.03)
+    assert not len(
+        common_plane([part] * 4, poses @ turns_about(np.eye(4, 3) * 0.7 + 0.3, np.zeros(3)), sure)
+    )
+    sunken = rigid(-0.012 * table[0, :3]) @ poses
+    (rests, _, sunk), (rests_not, _, deep) = (
+        depth_support(part, scene, table, one).T for one in (poses, sunken)
+    )
+    assert rests.min() > 3 > rests_not.max() and sunk.max() < 0.02 < deep.min()
+
+
+def test_a_tie_or_a_vague_range_keeps_a_score_under_a_half(part):
+    def scores(*poses):
+        rivals = [Candidate(LABEL, pose, 9.0, 1.0, 1.0, False, np.zeros(0)) for pose in poses]
+        scene = DepthMap(np.zeros((100, 100, 7), np.float32), (200.0, 200.0, 50.0, 50.0), 0.0)
+        return [score_of(one, part) for one in suppress(rivals, {LABEL: part}, scene)]
+
+    near, far = rigid((0, 0, 0.3)), rigid((0, 0, 2))
+    assert scores(near) > [0.9] and scores(near, near) > [0.9]
+    (tied,) = scores(near, near @ offset_from((0, 0, 0, 0, 0, 180)))
+    assert 0.01 < tied < 0.5 and 0.1 < scores(far)[0] < 0.5
+
+
 def test_detect_takes_a_camera_and_depth(gabor_ica, cad_path, part, pile, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for folder, pixels in (("rgb", pile.image), ("depth", (pile.depth * 1e4).astype(np.uint16))):
@@ -211,17 +289,66 @@ def test_detect_takes_a_camera_and_depth(gabor_ica, cad_path, part, pile, tmp_pa
 
 def test_a_bag_gives_grasps_and_tf_frames(gabor_ica, cad_path, part, tmp_path):
     pile = draw_pile([part.mesh] * 4, replace(TABLE, focal=FOCAL, distance=0.4), seed=2)
-    messages = [
+    recorded = [
         (INFO, stamp(0), camera_info(ROS2, 0)),
         (CAMERA, stamp(0) + 1, image(ROS2, 0, pile.image)),
         (DEPTH, stamp(0) + 2, image(ROS2, 0, pile.depth, "32FC1")),
     ]
     offset = f"--grasp-offsets={LABEL}=0.1,-0.05,0.02"
-    (line,) = gabor_ica("detect", cad_path, write_bag(tmp_path / "run", messages), offset).lines
+    (line,) = gabor_ica("detect", cad_path, write_bag(tmp_path / "run", recorded), offset).lines
     grasp = line["grasps"][0]
     pose = pose_from(grasp["position"], grasp["orientation"]) @ rigid((-0.1, 0.05, -0.02))
     assert Shape.of(part).nearest(pose, pile.poses)[1] < 0.03
     assert line["detections"][grasp["detection"]]["tf_frame"].startswith(LABEL)
+
+
+def test_the_node_publishes_poses_boxes_tf_markers_and_grasps(cad_path, part):
+    from node_rig import LATCHED, NODE, Rig  # skips without ROS
+
+    pile = draw_pile([part.mesh] * 5, replace(TABLE, side=0.12), seed=2)
+    mount, offset = offset_from((0.4, 0.1, 0.5, 170, 5, 30)), (0.1, -0.05, 0.02, 0, 0, 90)
+    kinds = {name: OUTPUTS[name] for name in ("detections_3d", "grasps", "/tf")}
+    kinds[f"{NODE}/markers"] = "visualization_msgs/msg/MarkerArray"
+    with Rig() as rig:
+        heard = [rig.listen(topic, kind) for topic, kind in kinds.items()]
+        offsets = [f"{LABEL}={','.join(map(str, offset))}"]
+        rig.start(
+            cad_path,
+            {"depth": "eye/depth"},
+            target_frame="base",
+            labels=[LABEL],
+            grasp_offsets=offsets,
+            tracking=True,
+        )
+        rig.send(messages.transforms(0, ("base", "camera", mount)), "/tf_static", LATCHED)
+        rig.send(messages.camera_info(focal=TABLE.focal), "camera_info", LATCHED)
+        seconds = itertools.count(100, 0.25)
+
+        def filmed():
+            now = next(seconds)
+            rig.send(messages.depth(pile.depth, "16UC1", now), "eye/depth")
+            rig.send(messages.image(pile.image, seconds=now))
+            return rig.session.spin_until(lambda: all(heard) and heard[1][-1].poses, 1)
+
+        rig.wait(filmed)
+        rig.session.spin_for(0.3)
+    found, grasps, frames, markers = (topic[-1] for topic in heard)
+    assert found.header.frame_id == grasps.header.frame_id == "base" and len(found.detections) >= 3
+    shape, truths = Shape.of(part), mount @ pile.poses
+    drawn = {(marker.ns, marker.id): marker for marker in markers.markers}
+    for number, (one, frame) in enumerate(zip(found.detections, frames.transforms, strict=True)):
+        pose, size = read_pose(one.results[0].pose.pose), one.bbox.size
+        assert shape.nearest(pose, truths)[1] < 0.05
+        assert read_pose(one.bbox.center) == pytest.approx(pose @ rigid(part.mesh.centre))
+        assert (size.x, size.y, size.z) == pytest.approx((0.06, 0.036, 0.034))
+        assert drawn["boxes", number].pose == drawn["labels", number].pose == one.bbox.center
+        assert frame.child_frame_id.endswith(f"{LABEL}_{one.id}")
+        assert frame.transform.translation.x == pytest.approx(pose[0, 3])
+    undone = np.linalg.inv(offset_from(offset))
+    rows, misses = zip(
+        *(shape.nearest(read_pose(one) @ undone, truths) for one in grasps.poses), strict=True
+    )
+    assert max(misses) < 0.05 and pile.visible[rows[0]] > 0.9
 
 
 def test_evaluate_reads_a_bop_folder(gabor_ica, cad, cad_path, part, pile, tmp_path):
@@ -251,7 +378,7 @@ def test_evaluate_reads_a_bop_folder(gabor_ica, cad, cad_path, part, pile, tmp_p
     assert summary["left_out"] == {"obj_000009": 1} and summary["all"]["objects"] == 3
     assert summary["all"]["mssd"] == pytest.approx(26 / 30)
     assert summary["all"]["add"] == pytest.approx(2 / 3) and summary["all"]["mspd"] > 0.9
-    assert f"{LABEL} 0." in (tmp_path / "report.html").read_text()
+    assert f"{LABEL} {found[0].score:.2f}" in (tmp_path / "report.html").read_text()
     assert "0 with depth" in gabor_ica("evaluate", cad_path, scene, "--no-depth").out
 
 

@@ -1,133 +1,145 @@
-"""Fit the weights of `pose/cad/scoring.py` on rendered frames of generated parts, and print them.
+"""Fit the scorers of `pose/cad/scoring.py` on rendered frames of generated parts, and print them.
 
-Half of the parts that are looked for are absent from a frame, and a third of what lies there was
-never taught. The candidates depend on the present weights, so run it again after changing them.
+The candidates come from the whole detector, so they depend on the present weights and on the 2D
+method. Run it again after changing either.
 """
 
 from __future__ import annotations
 
-import cv2
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
 import numpy as np
-from generated import random_frame, random_part
+from random_frames import random_frame
+from random_parts import random_part
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
+from trimesh import Trimesh
 
-from gabor_ica_detector.demo.piles import Pile, Stage, draw_pile
+import gabor_ica_detector as gid
+from gabor_ica_detector.demo.piles import Pile
 from gabor_ica_detector.evaluation.pose_errors import Shape
-from gabor_ica_detector.learning.calibration import fit_logistic
-from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.formats.images import is_image, read_image
+from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.pose.cad import scoring
-from gabor_ica_detector.pose.cad.colour_search import search_colour
-from gabor_ica_detector.pose.cad.depth_fit import Frame
-from gabor_ica_detector.pose.cad.depth_map import depth_map, grid_stride
-from gabor_ica_detector.pose.cad.depth_search import ScenePoints, search_depth, voted_poses
-from gabor_ica_detector.pose.cad.part import Part
-from gabor_ica_detector.pose.cad.vectors import pixels_of
+from gabor_ica_detector.pose.cad.colour_search import SEED_SCORE
+from gabor_ica_detector.pose.cad.estimator import PoseEstimator
+from gabor_ica_detector.pose.cad.nms import lead_of, places_of
+from gabor_ica_detector.pose.cad.part import parts_of
+from gabor_ica_detector.pose.cad.scoring import COLOUR, DEPTH, Scorer
+from gabor_ica_detector.pose.rigid import rigid
 
-PARTS, FRAMES = 15, 60
-BINS = 3  # further frames for each part without colours, full of its copies
-RIGHT = {"depth": 0.12, "colour": 0.3}  # the MSSD, in diameters, of a pose that counts as right
-# The weights of wrong poses, on the right part and elsewhere. They are under 1 because suppression
-# comes later, and most of these poses then lose to a better one.
-MISTURNED, MISPLACED = 0.15, 0.3
-MISPICKED = 3  # and in a bin, where a wrong pose costs more than a miss: there are others to pick
-STIFFNESS = 1.0  # how hard a weight is drawn towards its prior, which is 0 if it is not listed
-# Rendered prints match their meshes far better than real ones do, and rendered lamps stand
-# anywhere, so these weights are held. So is that of the area, which few of these parts need.
-HELD = {"pattern": 1.0, "strong_pattern": 4.0, "look": 2.0, "area": 1.5}
-PRIORS = HELD | {
-    "confirmed": 3,
-    "depth_edge": 4,
-    "goes_on": -6,
-    "seen_through": -5,
-    "background": -3,
-    "colour": 4,
-    "region": 5,
-    "contour": 5,
-    "edges": 3,
-}
+LIBRARIES, PARTS, FRAMES, STRANGERS = 2, 11, 100, 42
+RIGHT = {True: 0.12, False: 0.17}  # the MSSD, in diameters, of a right pose, with depth and without
+RANGE_SLACK = 0.06  # a pose from colour is right apart from this share of its range
+# Rendered lamps stand almost anywhere and real ones overhead, so this weight is not fitted.
+HELD = {"look": 2.0}
+STIFFNESS = 0.1  # how hard a weight is drawn towards 0
 
 
-def frames(parts: list[Part]) -> list[tuple[Pile, Array]]:
-    """Frames, each with the indices of the parts that come first in it."""
-    strangers = [random_part(100 + number) for number in range(30)]
-    result = []
-    for seed in range(FRAMES):
-        random = np.random.default_rng(seed)
-        shown = random.permutation(len(parts))[:8]
-        others = [strangers[at] for at in random.permutation(len(strangers))[:4]]
-        result.append((random_frame([parts[at].mesh for at in shown] + others, seed), shown))
-    for number in [at for at, part in enumerate(parts) if part.mesh.colours is None] * BINS:
-        mesh = parts[number].mesh
-        stage = Stage(6 * mesh.radius, 2 * mesh.radius, 13 * mesh.radius)
-        result.append((draw_pile([mesh] * 20, stage, len(result)), np.full(20, number)))
-    return result
+class Example(NamedTuple):
+    """The candidates for one place of a frame, the best first."""
+
+    terms: Array
+    right: Array
+    cost: float
+    lead: float
 
 
-def examples(parts: list[Part], piles: list[tuple[Pile, Array]], kind: str) -> tuple[Array, ...]:
-    """Each candidate's terms, in the order of the weights; whether it is right; and its count."""
-    weights = scoring.DEPTH_WEIGHTS if kind == "depth" else scoring.COLOUR_WEIGHTS
-    shapes, random = list(map(Shape.of, parts)), np.random.default_rng(0)
-    rows, right, counts = [], [], []
-    for pile, shown in piles if kind == "depth" else piles[:FRAMES]:
-        lens = tuple(pile.matrix[(0, 1, 0, 1), (0, 1, 2, 2)].tolist())
-        frame = Frame(
-            pile.image, lens, depth_map(pile.depth, lens, grid_stride(pile.depth, lens, 0.035))
-        )
-        for number, (part, shape) in enumerate(zip(parts, shapes, strict=True)):
-            truths, coloured = (
-                pile.poses[: len(shown)][shown == number],
-                part.mesh.colours is not None,
-            )
-            if kind == "depth":
-                *budget, count = (800, 400, 120) if len(truths) > 1 else (200, 60, 24)
-                samples = ScenePoints.of(frame, part.pairs.spacing[0], part.mesh.radius)
-                fits = search_depth(part, frame, voted_poses(part, samples, [], *budget), count)
-                terms = scoring.depth_terms(fits.evidence, coloured)
-            else:
-                at = (
-                    np.flatnonzero(shown == number)[0]
-                    if len(truths)
-                    else random.integers(len(shown))
-                )
-                outline = pixels_of(lens, parts[shown[at]].outline(pile.poses[at]))
-                fits = search_colour(part, pile.image, lens, _seed(outline, random))
-                terms = scoring.colour_terms(fits.evidence, coloured)
-            rows.append(np.column_stack([terms[name] + 0 * fits.logits for name in weights]))
-            for pose in fits.poses:
-                error = shape.nearest(pose, truths)[1] if len(truths) else np.inf
-                right.append(error < RIGHT[kind])
-                on_its_part = len(truths) == 1 and error < 1.1
-                wrong = MISPICKED if len(truths) > 1 else MISTURNED if on_its_part else MISPLACED
-                counts.append(1 if right[-1] else wrong)
-    return np.concatenate(rows), np.array(right), np.array(counts)
+def taught(numbers: range) -> gid.Library:
+    """A library of these random parts."""
+    with tempfile.TemporaryDirectory() as folder:
+        for number in numbers:
+            mesh = random_part(number)
+            colours = None if mesh.colours is None else mesh.colours[:, ::-1]
+            body = Trimesh(mesh.vertices, mesh.faces, face_colors=colours, process=False)
+            body.export(f"{folder}/p{number}.ply")
+        return gid.teach(folder, mesh_unit="m")
 
 
-def _seed(outline: Array, random: np.random.Generator) -> Detection:
-    """A 2D detection as loose as the cascade's."""
-    middle, size = outline.mean(axis=0), np.ptp(outline, axis=0).max()
-    outline = cv2.convexHull(outline.astype(np.float32))[:, 0] - middle
-    outline = outline @ (np.eye(2) + random.normal(0, 0.07, (2, 2))) + random.normal(
-        middle, 0.04 * size
-    )
-    box = (*outline.min(axis=0), *outline.max(axis=0))
-    return Detection("", 1.0, box, outline=tuple(map(tuple, outline)))
+def examples(
+    estimator: PoseEstimator,
+    shapes: dict[str, Shape],
+    frame: tuple[Pile, list[str]],
+    seeds: list[gid.Detection],
+    by_depth: bool,
+) -> Iterator[Example]:
+    """Search one frame, and mark its candidates."""
+    (pile, labels), parts = frame, estimator.parts
+    lens = tuple(pile.matrix[(0, 1, 0, 1), (0, 1, 2, 2)].tolist())
+    scene = estimator.scene(pile.depth, lens) if by_depth else None
+    found, scene = estimator.candidates(pile.image, lens, scene, seeds, SERIAL)
+    for place in places_of([one for one in found if one.by_depth == by_depth], parts, scene):
+        right = []
+        for one in place.candidates:
+            pose = one.pose @ rigid(-parts[one.label].mesh.centre)
+            truths = pile.poses[np.equal(labels, one.label)]
+            if len(truths) and not by_depth:
+                truth = truths[shapes[one.label].nearest(pose, truths)[0]]
+                ratio = (truth @ rigid(parts[one.label].mesh.centre))[2, 3] / one.pose[2, 3]
+                pose[:3, 3] += np.clip(ratio - 1, -RANGE_SLACK, RANGE_SLACK) * one.pose[:3, 3]
+            error = shapes[one.label].nearest(pose, truths)[1] if len(truths) else np.inf
+            right.append(error < RIGHT[by_depth])
+        lead = lead_of(place.candidates[0], place, parts[place.candidates[0].label])
+        terms = np.array([one.terms for one in place.candidates])
+        yield Example(terms, np.array(right), place.cost, lead)
 
 
-def fitted(rows: Array, right: Array, counts: Array, names: list[str]) -> dict[str, float]:
-    """The weights by name; the last is the bias."""
-    priors = np.array([PRIORS.get(name, 0.0) for name in names])
-    pulls = dict.fromkeys(HELD, 1000.0) | {"bias": 0.01, "coloured": 0.01}
-    stiffness = np.array([pulls.get(name, STIFFNESS) for name in names])
-    weights = fit_logistic(rows[:, :-1], right, counts, priors, stiffness)
-    return dict(zip(names, weights.round(1).tolist(), strict=True))
+def fitted(old: Scorer, places: list[Example]) -> Scorer:
+    """The likeliest weights, and then the calibration of the score that `suppress` makes."""
+    terms = np.concatenate([place.terms for place in places])
+    right = np.concatenate([place.right for place in places])
+    owners = np.repeat(np.arange(len(places)), [len(place.right) for place in places])
+    starts = np.searchsorted(owners, np.arange(len(places)))
+    present = np.bincount(owners, right) > 0
+    costs, leads = np.array([(place.cost, min(place.lead, 50)) for place in places]).T
+    stiffness = STIFFNESS * np.isin(list(old.weights), ("bias", "coloured"), invert=True)
+
+    def nested_loss(values: Array) -> float:
+        weights, gain = values[:-1], values[-1]
+        logits = terms @ weights
+        best = np.maximum.reduceat(logits, starts)
+        odds = np.exp(gain * (logits - best[owners]))
+        shares = np.bincount(owners, odds * right) / np.bincount(owners, odds)
+        misses = -log_expit(np.where(present, 1, -1) * (best - costs)).sum()
+        return misses - np.log(shares[present] + 1e-3).sum() + stiffness @ weights**2 / 2
+
+    bounds = [(HELD.get(name), HELD.get(name)) for name in (*old.weights, "gain")]
+    weights = minimize(nested_loss, [*old.weights.values(), old.gain], bounds=bounds).x[:-1]
+
+    def score_loss(values: Array) -> float:
+        shift, gain, doubt = values
+        scores = expit(terms[starts] @ weights + shift - costs) * expit(gain * leads - doubt)
+        return -np.log(np.where(right[starts], scores, 1 - scores) + 1e-9).sum()
+
+    bounds = (None, None), (1, None), (0, None)
+    shift, gain, doubt = minimize(score_loss, (0, old.gain, 0.1), bounds=bounds).x.round(1).tolist()
+    named = dict(zip(old.weights, weights.round(2).tolist(), strict=True))
+    return Scorer(named | {"bias": round(named["bias"] + shift, 2)}, gain, doubt)
 
 
 def main() -> None:
-    """Print both sets of weights."""
-    parts = [Part.learn(random_part(number)) for number in range(PARTS)]
-    piles = frames(parts)
-    for kind, weights in (("depth", scoring.DEPTH_WEIGHTS), ("colour", scoring.COLOUR_WEIGHTS)):
-        print(f"{kind.upper()}_WEIGHTS =", fitted(*examples(parts, piles, kind), list(weights)))
+    """Print both scorers."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path, help="a folder of any photos, to lie under the parts")
+    photos = list(map(read_image, sorted(filter(is_image, parser.parse_args().photos.iterdir()))))
+    strangers = [random_part(1000 + number) for number in range(STRANGERS)]
+    places: dict[bool, list[Example]] = {True: [], False: []}
+    for number in range(LIBRARIES):
+        library = taught(range(number * PARTS, (number + 1) * PARTS))
+        detector = gid.Detector(library, min_score=SEED_SCORE)
+        estimator = PoseEstimator(parts_of(library))
+        shapes = {label: Shape.of(part) for label, part in estimator.parts.items()}
+        for seed in range(number * FRAMES, (number + 1) * FRAMES):
+            frame = random_frame(library.meshes, strangers, photos, seed)
+            seeds = detector.detect(frame[0].image)
+            for by_depth, own in places.items():
+                own += examples(estimator, shapes, frame, seeds, by_depth)
+    print("DEPTH =", fitted(DEPTH, places[True]))
+    print("COLOUR =", fitted(COLOUR, places[False]))
 
 
 if __name__ == "__main__":

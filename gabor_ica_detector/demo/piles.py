@@ -14,7 +14,7 @@ from gabor_ica_detector.demo.solids import block
 from gabor_ica_detector.model.mesh import Mesh
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.rigid import rigid
-from gabor_ica_detector.teaching.rendering import render
+from gabor_ica_detector.teaching.rendering import looking_from, render
 
 SHAPE = 480, 640
 DROPS = 10  # places and attitudes tried for each part; it stays at the lowest
@@ -33,6 +33,8 @@ class Stage:
     tilt: float = 10.0
     """Degrees between the optical axis and the vertical."""
     focal: float = 800.0
+    overhead: float = 0.0
+    """From 0 for a lamp near the camera, to 1 for one over the parts."""
     noise: float = 0.001
     """The standard deviation of the depth at `distance`. It grows as the square of the range."""
 
@@ -50,13 +52,22 @@ class Pile(NamedTuple):
     """(parts,) the share of each silhouette that shows."""
 
 
-def draw_pile(meshes: Sequence[Mesh], stage: Stage, seed: int, floor: Array | None = None) -> Pile:
-    """Drop each mesh in turn. `floor` is a BGR picture that covers the ground."""
+def draw_pile(
+    meshes: Sequence[Mesh],
+    stage: Stage,
+    seed: int,
+    floor: Array | None = None,
+    ups: Sequence[Array] = (),
+) -> Pile:
+    """Drop each mesh in turn. `floor` is a BGR picture that covers the ground.
+
+    The first meshes are set down with the (3,) directions `ups`, of their own frames, upwards.
+    """
     random = np.random.default_rng(seed)
     view = Rotation.from_euler("zx", [random.uniform(-180, 180), 180 - stage.tilt], degrees=True)
     camera = rigid((0, 0, stage.distance), view)
     matrix = np.array([[stage.focal, 0, 319.5], [0, stage.focal, 239.5], [0, 0, 1]])
-    poses = [camera @ pose for pose in _drop(meshes, stage.side, random)]
+    poses = [camera @ pose for pose in _drop(meshes, ups, stage.side, random)]
     paint = random.uniform(70, 200) * random.uniform(0.75, 1, 3)  # of the parts without colours
     furniture = _furniture(stage, random.uniform(50, 200) * random.uniform(0.5, 1, 3))
 
@@ -76,8 +87,9 @@ def draw_pile(meshes: Sequence[Mesh], stage: Stage, seed: int, floor: Array | No
     facing = np.sum(normals * rays, axis=2) / np.linalg.norm(rays, axis=2)
     normals[facing > 0] *= -1
     shown = np.bincount(owner[owner >= 0], minlength=len(areas)) / np.maximum(areas, 1)
+    towards_lamp = stage.overhead * camera[:3, 2] - (0, 0, 1 - stage.overhead)
     return Pile(
-        _photograph(albedo, normals, depth, random),
+        _photograph(albedo, normals, depth, towards_lamp, random),
         _sense(depth, np.abs(facing), stage, random),
         matrix,
         np.array([pose @ rigid(-mesh.centre) for pose, mesh in zip(poses, meshes, strict=True)]),
@@ -85,15 +97,20 @@ def draw_pile(meshes: Sequence[Mesh], stage: Stage, seed: int, floor: Array | No
     )
 
 
-def _drop(meshes: Sequence[Mesh], side: float, random: np.random.Generator) -> list[Array]:
+def _drop(
+    meshes: Sequence[Mesh], ups: Sequence[Array], side: float, random: np.random.Generator
+) -> list[Array]:
     """Poses on a floor at z = 0. Each part is lowered until it touches what lies there."""
     heights, poses = np.zeros((HEIGHT_CELLS, HEIGHT_CELLS)), []
     focal, middle = FAR * HEIGHT_CELLS / side, (HEIGHT_CELLS - 1) / 2
     matrix = np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]])
     from_below, from_above = rigid((0, 0, FAR)), rigid((0, 0, FAR)) @ np.diag([1, 1, -1, 1])
-    for mesh in meshes:
-        tried = []
-        for turn in Rotation.from_quat(random.normal(size=(DROPS, 4))):
+    for number, mesh in enumerate(meshes):
+        tried, turns = [], Rotation.from_quat(random.normal(size=(DROPS, 4)))
+        if number < len(ups):
+            spins = Rotation.from_rotvec(np.outer(random.uniform(0, 2 * np.pi, DROPS), (0, 0, 1)))
+            turns = spins * Rotation.from_matrix(looking_from(-ups[number]))
+        for turn in turns:
             pose = rigid(
                 (*random.uniform(-1, 1, 2) * max(0, side / 2 - 0.9 * mesh.radius), 0), turn
             )
@@ -122,9 +139,11 @@ def _furniture(stage: Stage, colour: Array) -> Mesh:
     return Mesh(vertices, faces, np.tile(colour.astype(np.uint8), (len(faces), 1)), np.zeros(3))
 
 
-def _photograph(albedo: Array, normals: Array, depth: Array, random: np.random.Generator) -> Array:
+def _photograph(
+    albedo: Array, normals: Array, depth: Array, towards_lamp: Array, random: np.random.Generator
+) -> Array:
     """Light the scene with one lamp, darken its hollows, and add highlights, blur and noise."""
-    lamp = np.append(random.normal(0, 0.6, 2), -1)
+    lamp = np.append(random.normal(0, 0.6, 2), 0) + towards_lamp
     lamp /= np.linalg.norm(lamp)
     halfway = (lamp - (0, 0, 1)) / np.linalg.norm(lamp - (0, 0, 1))
     hollow = ((depth - cv2.GaussianBlur(depth, (0, 0), 9)) / depth.clip(0.01) * 25).clip(0, 0.5)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.distance import pdist
 
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.part import Part
@@ -37,7 +36,7 @@ class Shape:
         else:
             motions = symmetries.all_exact(AXIS_STEPS)
         surface = part.viewpoints.surface[..., :3].reshape(-1, 3)[::17]
-        return cls(part.extremes + centre, surface + centre, motions, pdist(part.extremes).max())
+        return cls(part.extremes + centre, surface + centre, motions, part.diameter)
 
     def mssd(self, pose: Array, truth: Array) -> float:
         """The maximum symmetry-aware surface distance, in diameters."""

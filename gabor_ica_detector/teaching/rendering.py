@@ -50,8 +50,9 @@ class Rendering:
     def albedo(self, plain: Array | float = 160.0) -> Array:
         """(height, width, 3) float32 BGR without shading, `plain` for a mesh without colours."""
         colours = self.mesh.colours
-        paint = plain if colours is None else colours[self.faces]
-        return np.asarray(self.mask[..., None] * np.ones(3, np.float32) * paint, np.float32)
+        albedo, mask = np.zeros((*self.depth.shape, 3), np.float32), self.mask
+        albedo[mask] = plain if colours is None else colours[self.faces[mask]]
+        return albedo
 
     def shaded(self, light: Array, ambient: float, plain: Array | float = 160.0) -> Array:
         """The albedo under a distant lamp in the unit direction `light`, with `ambient` fill."""
@@ -78,10 +79,10 @@ def render_from(mesh: Mesh, direction: Array, side: int) -> Rendering:
 
 def looking_from(direction: Array) -> Array:
     """The (3, 3) rotation into a camera that lies in this unit direction, with the part's z up."""
-    up = (0, 0, 1) if abs(direction[2]) < 0.999 else (0, 1, 0)
-    right = np.cross(up, direction)
-    right = right / np.linalg.norm(right)
-    return np.array([right, np.cross(right, direction), -direction])
+    x, y, z = map(float, direction)
+    a, b, c = (-y, x, 0.0) if abs(z) < 0.999 else (z, 0.0, -x)  # up, crossed with the direction
+    rows = np.array([(a, b, c), (b * z - c * y, c * x - a * z, a * y - b * x)])
+    return np.vstack([rows / math.hypot(a, b, c), (-x, -y, -z)])
 
 
 def view_directions(count: int, cone: tuple[float, ...] = ()) -> Array:

@@ -37,10 +37,14 @@ NO_MATCH = 20.0  # the odds that a line does not show its edge
 class ColourEvidence(NamedTuple):
     """How a pose fits a crop. Each is from 0 to 1, or from -1 if it is a difference."""
 
-    region: Array
-    """How much more the colours just inside the contour are the part's than those outside."""
+    inside: Array
+    """How much the colours just inside the contour are the foreground's."""
+    outside: Array
+    """And those just outside it."""
     contour: Array
     """The strength of the edges along the contour."""
+    clutter: Array
+    """And of those a little way off it, which any contour there would have."""
     edges: Array
     """By how much the inner edges are stronger than the rest of the surface."""
     visible: Array
@@ -55,6 +59,8 @@ class ColourEvidence(NamedTuple):
     """The share of the changes in brightness that one distant lamp explains."""
     look: Array
     """How the brightness correlates with the mesh's under light from above and ahead."""
+    silhouette: Array
+    """Its area over the part's largest."""
 
 
 MEASURES = len(ColourEvidence._fields)
@@ -162,13 +168,20 @@ def measure(crop: Crop, views: Viewpoints, radius: float, poses: Array, points: 
     """(poses, MEASURES): the fields of `ColourEvidence`, from so many surface points."""
     result, moments = np.zeros((len(poses), MEASURES)), np.zeros(colours.MOMENTS)
     scale = max(1.0, EDGE_SCALE * len(crop.image))
+    largest = np.float64(views.areas.max())
     for number, pose in enumerate(poses):
         view = allowed_view(views.directions, pose, radius)
         if view >= 0:
             contour = _contour(crop, views.contour, view, pose, points // 2, scale)
             edges = inner_edges(crop.image, crop.lens, views, view, pose, points // 4, scale)
             surface = _surface(crop, views.surface, view, pose, points, moments)
-            row = (*contour, edges, *surface, *colours.compare(moments))
+            row = (
+                *contour,
+                edges,
+                *surface,
+                *colours.compare(moments),
+                views.areas[view] / largest,
+            )
             for column, value in enumerate(row):
                 result[number, column] = value
     return result
@@ -177,17 +190,20 @@ def measure(crop: Crop, views: Viewpoints, radius: float, poses: Array, points: 
 @leaf
 def _contour(
     crop: Crop, rows: Array, view: int, pose: Array, points: int, scale: float
-) -> tuple[float, float]:
-    """The `region` and `contour` of a pose."""
-    region = contour = 0.0
+) -> tuple[float, float, float, float]:
+    """The fields from `inside` to `clutter`."""
+    inside = outside = contour = clutter = 0.0
     for at in range(points):
         point, right, down, _ = edge_at(rows, view, at, pose)
         x, y = projected(crop.lens, point)
         contour += _edge_strength(crop.image, x, y, scale * right, scale * down, FAINT_CONTOUR)
         for offset in (scale, 3 * scale):
-            region += crop.foreground[_nearest(crop, x - offset * right, y - offset * down)]
-            region -= crop.foreground[_nearest(crop, x + offset * right, y + offset * down)]
-    return region / (2 * points), contour / points
+            inside += crop.foreground[_nearest(crop, x - offset * right, y - offset * down)]
+            outside += crop.foreground[_nearest(crop, x + offset * right, y + offset * down)]
+        aside = 3 * scale if at % 2 else -3 * scale
+        x, y = x + aside * right, y + aside * down
+        clutter += _edge_strength(crop.image, x, y, scale * right, scale * down, FAINT_CONTOUR)
+    return inside / (2 * points), outside / (2 * points), contour / points, clutter / points
 
 
 @leaf

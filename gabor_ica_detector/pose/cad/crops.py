@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import kernel, leaf
+from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.model.types import Array, Box
 from gabor_ica_detector.pose.cad import colours
-from gabor_ica_detector.pose.cad.vectors import Lens, Vector, plus, projected, triple, turned
+from gabor_ica_detector.pose.cad.vectors import Lens, triple, turned
 
 FILL = 0.625  # the diagonal of the detection's box, over the crop's side
 LEVELS = 16  # of each axis of a colour histogram
@@ -43,63 +45,52 @@ def crop_round(image: Array, lens: Lens, box: Box, side: int) -> Crop:
     rotation[:2, :2] -= np.outer((x, y), (x, y)) / (1 + z)
     rotation[:3, 2], rotation[2, :2] = (x, y, z), (-x, -y)
     focal = FILL * side * stretch**1.5 / math.hypot(x1 - x0, y1 - y0)
-    crop = Crop(
-        np.zeros((side, side, 3), np.float32),
-        np.zeros((side, side), bool),
-        np.zeros((side, side), np.int16),
-        np.zeros((side, side), np.float32),
-        (focal, focal, (side - 1) / 2, (side - 1) / 2),
-        rotation,
-    )
-    _warp(image, lens, crop, min(3, math.ceil(fx / focal / 2)))
-    return crop
+    middle, (height, width) = (side - 1) / 2, image.shape[:2]
+    to_frame = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]) @ rotation[:3, :3]
+    to_frame = to_frame @ [[1, 0, -middle], [0, 1, -middle], [0, 0, focal]]
+    taps = min(3, math.ceil(fx / focal / 2))  # each way, so that a large part does not alias
+    finer = [[1, 0, (1 - taps) / 2], [0, 1, (1 - taps) / 2], [0, 0, taps]]
+    flags, shape = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, (side * taps, side * taps)
+    pixels = cv2.warpPerspective(image, to_frame @ finer, shape, None, flags, cv2.BORDER_REPLICATE)
+    pixels = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
+    in_frame, bins = _describe(pixels, _bin_table(), to_frame, width, height)
+    lens, foreground = (focal, focal, middle, middle), np.zeros((side, side), np.float32)
+    return Crop(pixels.astype(np.float32), in_frame, bins, foreground, lens, rotation)
 
 
 @kernel
-def _warp(image: Array, lens: Lens, crop: Crop, taps: int) -> None:
-    """Fill the crop's pixels, each from `taps` by `taps` of the frame's, or by interpolation."""
-    turn, (focal, _, middle, _), (height, width) = crop.rotation, crop.lens, image.shape[:2]
-    pixels, in_frame, bins = crop.image, crop.in_frame, crop.bins
-    for row in range(len(pixels)):
-        for column in range(len(pixels)):
-            ray = turned(turn, (column - middle, row - middle, focal))
-            x, y = projected(lens, (ray[0], ray[1], max(ray[2], 1e-3)))
-            in_frame[row, column] = 0 <= x <= width - 1 and 0 <= y <= height - 1
-            colour, apart = (0.0, 0.0, 0.0), lens[0] / focal / taps
-            for down in range(taps):
-                for right in range(taps):
-                    u, v = x + (right - (taps - 1) / 2) * apart, y + (down - (taps - 1) / 2) * apart
-                    colour = plus(
-                        colour,
-                        _bilinear(image, u, v) if taps == 1 else colours.pixel(image, u, v),
-                        1 / taps**2,
-                    )
-            pixels[row, column, 0], pixels[row, column, 1], pixels[row, column, 2] = colour
-            first, second, brightness = colours.opponent(colour)
-            level = _level((math.sqrt(brightness) - 11) / 7)
-            bins[row, column] = (_chroma(first) * LEVELS + _chroma(second)) * LEVELS + level
+def _describe(
+    pixels: Array, table: Array, to_frame: Array, width: int, height: int
+) -> tuple[Array, Array]:
+    """A crop's `in_frame` and `bins`, from its uint8 pixels and its homography to the frame."""
+    side = len(pixels)
+    in_frame, bins = np.empty((side, side), np.bool_), np.empty((side, side), np.int16)
+    for row in range(side):
+        for column in range(side):
+            x, y, w = turned(to_frame, (float(column), float(row), 1.0))
+            in_frame[row, column] = (
+                (x >= 0) & (x <= (width - 1) * w) & (y >= 0) & (y <= (height - 1) * w)
+            )
+            blue, green, red = (
+                pixels[row, column, 0],
+                pixels[row, column, 1],
+                pixels[row, column, 2],
+            )
+            bins[row, column] = table[blue >> 2, green >> 2, red >> 2]
+    return in_frame, bins
 
 
-@leaf
-def _bilinear(image: Array, x: float, y: float) -> Vector:
-    height, width = image.shape[:2]
-    x, y = min(max(x, 0.0), width - 1.0), min(max(y, 0.0), height - 1.0)
-    left, top = int(x), int(y)
-    right, bottom, a, b = min(left + 1, width - 1), min(top + 1, height - 1), x - left, y - top
-    colour = plus((0.0, 0.0, 0.0), triple(image, top, left, 0), (1 - a) * (1 - b))
-    colour = plus(colour, triple(image, top, right, 0), a * (1 - b))
-    colour = plus(colour, triple(image, bottom, left, 0), (1 - a) * b)
-    return plus(colour, triple(image, bottom, right, 0), a * b)
-
-
-@leaf
-def _level(value: float) -> int:
-    return int(min(max((value + 1) * LEVELS / 2, 0.0), LEVELS - 1.0))
-
-
-@leaf
-def _chroma(value: float) -> int:
-    return _level(1.15 * value / (abs(value) + 0.25))  # finer near grey, where most things are
+@functools.cache
+def _bin_table() -> Array:
+    """(64, 64, 64) int16: the histogram's bin for the top six bits of blue, green and red."""
+    first, second, brightness = colours.opponent.py_func(np.indices((64, 64, 64)) * 4 + 1.5)
+    # The chromas are finer near grey, where most things are.
+    axes = (
+        *(1.15 * one / (np.abs(one) + 0.25) for one in (first, second)),
+        (np.sqrt(brightness) - 11) / 7,
+    )
+    levels = ((np.array(axes) + 1) * LEVELS / 2).clip(0, LEVELS - 1).astype(int)
+    return np.ravel_multi_index(levels, (LEVELS,) * 3).astype(np.int16)
 
 
 @kernel

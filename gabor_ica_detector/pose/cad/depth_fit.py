@@ -43,6 +43,8 @@ class Frame(NamedTuple):
     image: Array
     lens: Lens
     scene: DepthMap
+    planes: Array
+    """As `support.planes_in` gives them."""
 
 
 class DepthEvidence(NamedTuple):
@@ -82,6 +84,8 @@ class DepthEvidence(NamedTuple):
     """By how much the inner edges are stronger in the colours than the rest of the surface."""
     silhouette: Array
     """Its area over the part's largest. A pose that hides most of the part explains little."""
+    resolution: Array
+    """The part's own share of the `tolerance`, of which the rest is the camera's noise."""
 
 
 MEASURES = len(DepthEvidence._fields)
@@ -227,21 +231,30 @@ def agreement(scene: DepthMap, point: Vector, normal: Vector, reach: float) -> t
 
 
 @kernel
-def measure(frame: Frame, views: Viewpoints, radius: float, poses: Array, points: int) -> Array:
-    """(poses, MEASURES): the fields of `DepthEvidence`, from so many surface points."""
+def measure(
+    frame: Frame, views: Viewpoints, radius: float, poses: Array, points: int, looks: int
+) -> Array:
+    """(poses, MEASURES): the fields of `DepthEvidence`.
+
+    Each is the mean over the `looks` nearest viewpoints, with so many surface points of each.
+    """
     result, moments = np.zeros((len(poses), MEASURES)), np.zeros(colours.MOMENTS)
     largest = np.float64(views.areas.max())
     for number, pose in enumerate(poses):
-        view = allowed_view(views.directions, pose, radius)
-        if view >= 0:
+        cosine, scale = 2.0, max(1.0, 0.025 * radius * frame.lens[0] / pose[2, 3])
+        for _ in range(looks if allowed_view(views.directions, pose, radius) >= 0 else 0):
+            view, cosine = nearest_view(views.directions, pose, cosine)
             row = _surface(frame, views.surface, view, pose, radius, points, moments)
             contour = _contour(frame, views.contour, view, pose, radius, points // 2)
-            scale = max(1.0, 0.025 * radius * frame.lens[0] / pose[2, 3])
             edges = inner_edges(frame.image, frame.lens, views, view, pose, points // 4, scale)
+            sizes = (
+                views.areas[view] / largest,
+                SHAPE_ERROR * radius / tolerance(frame.scene, pose, radius),
+            )
             for column, value in enumerate(
-                (*row, *colours.compare(moments), *contour, edges, views.areas[view] / largest)
+                (*row, *colours.compare(moments), *contour, edges, *sizes)
             ):
-                result[number, column] = value
+                result[number, column] += value / looks
     return result
 
 
@@ -319,8 +332,8 @@ def _contour(
             bend = dot(normal, triple(cells, v, u, depth_map.NORMAL))
             if abs(dot(minus(outside, inside), normal)) < 0.7 * reach and bend > 0.85:
                 goes_on += 1
-            elif outside[2] > point[2] - reach:
-                ends += 1
+            elif outside[2] > point[2] - reach or cells[v, u, PLANE] > BACKGROUND * radius:
+                ends += 1  # the table that it stands on is nearer, but hides nothing
     return ends / points, goes_on / points, change / (shown + 1e-9)
 
 

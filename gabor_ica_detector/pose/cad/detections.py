@@ -19,6 +19,16 @@ from gabor_ica_detector.pose.rigid import rigid
 PIXEL_ERROR = 1.0  # across the line of sight
 DEPTH_RANGE_ERROR, COLOUR_RANGE_ERROR = 0.002, 0.02  # of the range
 DEPTH_TURN_ERROR, COLOUR_TURN_ERROR = math.radians(2), math.radians(5)
+RIGHT_RANGE = 0.2  # diameters by which a right pose's range may be off
+
+
+def score_of(found: Candidate, part: Part) -> float:
+    """The probability that a pose is right. From colour alone, its range must be near enough."""
+    score = float(sigmoid(np.array(found.logit)))
+    if found.by_depth:
+        return score
+    error = COLOUR_RANGE_ERROR * float(np.linalg.norm(found.pose[:3, 3]))
+    return score * math.erf(RIGHT_RANGE * part.diameter / error / math.sqrt(2))
 
 
 def describe(found: Candidate, part: Part, camera: Camera) -> Detection:
@@ -37,7 +47,7 @@ def describe(found: Candidate, part: Part, camera: Camera) -> Detection:
     reported = part.symmetries.canonical(pose) @ rigid(-mesh.centre)
     return Detection(
         found.label,
-        float(sigmoid(np.array(found.logit))),
+        score_of(found, part),
         tuple(box.tolist()),
         oriented_box=OrientedBox(x, y, width, height, math.radians((90 - degrees) % 180 - 90)),
         outline=tuple(map(tuple, outline.round(2).tolist())),

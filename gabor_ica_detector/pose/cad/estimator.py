@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -14,25 +15,34 @@ from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.colour_fit import ColourEvidence
 from gabor_ica_detector.pose.cad.colour_search import rough_poses, search_colour
-from gabor_ica_detector.pose.cad.depth_fit import DepthEvidence, Frame, match_range
+from gabor_ica_detector.pose.cad.depth_fit import BACKGROUND, DepthEvidence, Frame, match_range
 from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map, grid_stride
-from gabor_ica_detector.pose.cad.depth_search import ScenePoints, search_depth, voted_poses
-from gabor_ica_detector.pose.cad.detections import describe
-from gabor_ica_detector.pose.cad.nms import Candidate, suppress
+from gabor_ica_detector.pose.cad.depth_search import Budget, ScenePoints, search_depth, voted_poses
+from gabor_ica_detector.pose.cad.detections import describe, score_of
+from gabor_ica_detector.pose.cad.nms import Candidate, explained, places_of, suppress
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.pinhole import undistorted, undistorted_seed
-from gabor_ica_detector.pose.cad.seeds import range_of, worthwhile
-from gabor_ica_detector.pose.cad.vectors import Lens
+from gabor_ica_detector.pose.cad.scoring import COLOUR, plane_terms
+from gabor_ica_detector.pose.cad.seeds import range_of, range_on, worthwhile
+from gabor_ica_detector.pose.cad.support import (
+    NO_PLANES,
+    colour_support,
+    common_plane,
+    planes_in,
+    settled,
+)
+from gabor_ica_detector.pose.cad.vectors import Fits, Lens
 from gabor_ica_detector.pose.camera import Camera
 from gabor_ica_detector.teaching.rendering import render_from
 
 SEED_WAVES = 5, 5, 4, 4  # weak seeds that are followed up without depth, wave by wave
-DEPTH_SEEDS = 6  # and with it
+DEPTH_SEEDS, FAIR_SEED = 3, 0.05  # and with it, if they have this score
 LIKELY = -1.5  # log odds from which a pose explains the seeds on it
-# Budgets with depth: for all the parts together, and the least for each.
-REFERENCES = 2400, 100  # points that vote
-VOTED = 800, 60  # poses that get a first look
-REFINED = 240, 30  # and a second
+PLAUSIBLE = -3.0  # and from which it has a say on the plane
+# With depth, for all the parts together: a glance, then a search of what that leaves unexplained.
+GLANCE, SEARCH = Budget(600, 200, 96), Budget(1200, 420, 110)
+SURE = 1.0  # log odds from which a pose explains its depth
+FOUND_SHARE = 0.25  # of the search goes to a label that was found, against one that was not
 REFINED_A_SEED = 6
 
 
@@ -54,7 +64,7 @@ class PoseEstimator:
         roi: tuple[float, ...],
         workers: Workers,
     ) -> list[Detection]:
-        """List the parts in a frame that reach their label's least score, the best first.
+        """List the parts in a frame that reach their label's least score.
 
         `seeds` are 2D detections down to SEED_SCORE.
         """
@@ -63,62 +73,105 @@ class PoseEstimator:
             return []
         seeds = sorted(seeds, key=lambda seed: -seed.score)
         seeds = [undistorted_seed(seed, camera, lens) for seed in seeds if seed.label in self.parts]
-        scene = None if depth is None else self._scene(*undistorted(depth, camera, roi))
+        scene = None if depth is None else self.scene(*undistorted(depth, camera, roi))
+        image = in_colour(image)
+        searcher = self if np.diff(image[::16, ::16]).any() else self._for_grey_frames
+        candidates, scene = searcher.candidates(image, lens, scene, seeds, workers)
         return [
             describe(found, self.parts[found.label], camera)
-            for found in self._search(in_colour(image), lens, scene, seeds, workers)
-            if sigmoid(np.array(found.logit)) >= min_scores[found.label]
+            for found in suppress(candidates, self.parts, scene)
+            if score_of(found, self.parts[found.label]) >= min_scores[found.label]
         ]
 
-    def _search(
+    def candidates(
         self,
         image: Array,
         lens: Lens,
         scene: DepthMap | None,
         seeds: list[Detection],
         workers: Workers,
-    ) -> list[Candidate]:
+    ) -> tuple[list[Candidate], DepthMap]:
+        """Every refined pose in an undistorted BGR picture, and the grid on which they compete."""
         if scene is None:
-            return self._in_waves(image, lens, seeds, workers)
-        return suppress(
-            self._by_depth(Frame(image, lens, scene), seeds, workers), self.parts, scene
-        )
+            scene = _empty_scene(image, lens)
+            return self._in_waves(image, lens, scene, seeds, workers), scene
+        least = BACKGROUND * min(part.mesh.radius for part in self.parts.values())
+        frame = Frame(image, lens, scene, planes_in(scene, least))
+        return self._by_depth(frame, seeds, workers), scene
+
+    @cached_property
+    def _for_grey_frames(self) -> PoseEstimator:
+        return PoseEstimator({label: part.in_grey() for label, part in self.parts.items()})
 
     def _warm_up(self) -> None:
         """Load the kernels and make the templates, so that the first frame is as quick as any."""
         label, part = next(iter(self.parts.items()))
         view = render_from(part.mesh, part.viewpoints.directions[0].astype(float), 64)
-        image, camera = view.albedo().astype(np.uint8), Camera(view.matrix, size=(64, 64))
+        image, ((fx, _, cx), (_, fy, cy), _) = view.albedo().astype(np.uint8), view.matrix.tolist()
         seeds = [Detection(name, 1.0, (4, 4, 28, 28)) for name in self.parts]
         seeds.append(Detection(label, 1.0, (4, 4, 60, 60)))
-        for depth in (view.depth + (view.depth == 0), None):
-            self.estimate(image, camera, depth, seeds, dict.fromkeys(self.parts, 0.0), (), SERIAL)
+        lens = fx, fy, cx, cy
+        for scene in (self.scene(view.depth + (view.depth == 0), lens), None):
+            found, grid = self.candidates(image, lens, scene, seeds, SERIAL)
+            suppress(found, self.parts, grid)
 
-    def _scene(self, depth: Array, lens: Lens) -> DepthMap | None:
+    def scene(self, depth: Array, lens: Lens) -> DepthMap | None:
+        """The grid that resolves the smallest part, or None if the picture has no depth."""
         stride = grid_stride(depth, lens, min(part.mesh.radius for part in self.parts.values()))
         return depth_map(depth, lens, stride) if stride else None
 
     def _in_waves(
-        self, image: Array, lens: Lens, seeds: list[Detection], workers: Workers
+        self, image: Array, lens: Lens, scene: DepthMap, seeds: list[Detection], workers: Workers
     ) -> list[Candidate]:
-        """Follow the best seeds, then the best of those whose place and label are still open."""
-        scene = _empty_scene(image, lens)
+        """Follow the best seeds, then the best of those whose place and label are still open.
+
+        Once some parts are seen to rest on one plane, that guides the search for the others.
+        """
         found: list[Candidate] = []
+        leaders: list[Candidate] = []
+        planes = NO_PLANES
         for count in SEED_WAVES:
-            likely = suppress([one for one in found if one.logit > LIKELY], self.parts, scene)
-            wave = worthwhile(seeds, count, likely, self.parts, lens)
-            found += self._by_colour(image, lens, [seeds[at] for at in wave], workers)
+            likely = [one for one in leaders if one.logit > LIKELY]
+            ranges = [
+                range_on(plane, seed, self.parts[seed.label], lens)
+                for plane in planes
+                for seed in seeds
+            ]
+            wave = worthwhile(seeds, count, likely, self.parts, lens, ranges)
+            found += self._by_colour(image, lens, [seeds[at] for at in wave], planes, workers)
             seeds = [seed for at, seed in enumerate(seeds) if at not in wave]
-        return suppress(found, self.parts, scene)
+            places = places_of([one for one in found if one.logit > PLAUSIBLE], self.parts, scene)
+            leaders = [place.candidates[0] for place in places]
+            planes = common_plane(
+                [self.parts[one.label] for one in leaders],
+                np.array([one.pose for one in leaders]),
+                sigmoid(np.array([one.logit for one in leaders])),
+            )
+        return self._on_plane(found, planes)
+
+    def _on_plane(self, found: list[Candidate], planes: Array) -> list[Candidate]:
+        """Add the evidence of a plane, if there is one, to poses from colour."""
+        result = []
+        for label, part in self.parts.items():
+            own = [one for one in found if one.label == label]
+            poses = np.reshape([one.pose for one in own], (-1, 4, 4))
+            terms = plane_terms(colour_support(part, planes, poses))
+            poses = settled(part, planes, poses)
+            result += [
+                one._replace(pose=pose, logit=one.logit + gain, terms=one.terms + row)
+                for one, pose, row, gain in zip(
+                    own, poses, terms, COLOUR.logits(terms), strict=True
+                )
+            ]
+        return result
 
     def _by_colour(
-        self, image: Array, lens: Lens, seeds: list[Detection], workers: Workers
+        self, image: Array, lens: Lens, seeds: list[Detection], planes: Array, workers: Workers
     ) -> list[Candidate]:
         def follow(seed: Detection) -> list[Candidate]:
-            fits = search_colour(self.parts[seed.label], image, lens, seed)
+            fits = search_colour(self.parts[seed.label], image, lens, seed, planes)
             seen = ColourEvidence(*fits.evidence.T)
-            rows = zip(fits.poses, fits.logits, seen.visible, seen.contour, strict=True)
-            return [Candidate(seed.label, *row, by_depth=False) for row in rows]
+            return _listed(seed.label, fits, seen.visible, seen.contour, by_depth=False)
 
         return list(chain(*workers.map(follow, seeds)))
 
@@ -127,36 +180,53 @@ class PoseEstimator:
         largest = {part.pairs.spacing[0]: part.mesh.radius for part in by_size}
         samples = {spacing: ScenePoints.of(frame, spacing, largest[spacing]) for spacing in largest}
 
-        references, voted, refined = (
-            max(least, whole // len(self.parts)) for whole, least in (REFERENCES, VOTED, REFINED)
-        )
-
         def fitted(label: str, poses: Array, count: int) -> list[Candidate]:
             fits = search_depth(self.parts[label], frame, poses, count)
             seen = DepthEvidence(*fits.evidence.T)
             match = seen.confirmed / (1 - seen.hidden - seen.unknown).clip(1e-9)
-            rows = zip(fits.poses, fits.logits, 1 - seen.hidden, match, strict=True)
-            return [Candidate(label, *row, by_depth=True) for row in rows]
+            return _listed(label, fits, 1 - seen.hidden, match, by_depth=True)
 
-        def vote(label: str) -> list[Candidate]:
-            part, boxes = self.parts[label], [seed.box for seed in seeds if seed.label == label]
-            poses = voted_poses(part, samples[part.pairs.spacing[0]], boxes, references, voted)
-            return fitted(label, poses, refined)
+        def vote(label: str, budget: Budget) -> list[Candidate]:
+            part, own = self.parts[label], [seed for seed in seeds if seed.label == label]
+            poses = voted_poses(part, frame, samples[part.pairs.spacing[0]], own, budget)
+            return fitted(label, poses, budget.refined)
+
+        def round_of(budget: Budget, sure: list[Candidate]) -> list[Candidate]:
+            shares = dict.fromkeys(self.parts, 1.0) | {one.label: FOUND_SHARE for one in sure}
+            budgets = {
+                label: budget.share(shares[label] / sum(shares.values())) for label in shares
+            }
+            return list(chain(*workers.map(lambda label: vote(label, budgets[label]), budgets)))
 
         def follow(seed: Detection) -> list[Candidate]:
             part = self.parts[seed.label]
-            crop, poses = rough_poses(part, frame.image, frame.lens, seed)
+            crop, poses = rough_poses(part, frame.image, frame.lens, seed, frame.planes)
             poses = crop.rotation @ poses
             match_range(frame.scene, part.viewpoints, poses)
             return fitted(seed.label, poses, REFINED_A_SEED)
 
-        found = list(chain(*workers.map(vote, self.parts)))
+        found = round_of(GLANCE, [])
+        places = places_of([one for one in found if one.logit > SURE], self.parts, frame.scene)
+        sure = [place.candidates[0] for place in places]
+        cells = explained(sure, self.parts, frame.scene)
+        samples = {spacing: points.without(frame, cells) for spacing, points in samples.items()}
+        found += round_of(SEARCH, sure)
         sure = [one for one in found if one.logit > 0]
+        seeds = [seed for seed in seeds if seed.score > FAIR_SEED]
         ranges = [range_of(seed, frame) for seed in seeds]
         chosen = worthwhile(seeds, DEPTH_SEEDS, sure, self.parts, frame.lens, ranges)
         found += chain(*workers.map(follow, [seeds[at] for at in chosen if ranges[at]]))
         blind = [seeds[at] for at in chosen if not ranges[at]]
-        return found + self._by_colour(frame.image, frame.lens, blind, workers)
+        return found + self._by_colour(frame.image, frame.lens, blind, NO_PLANES, workers)
+
+
+def _listed(
+    label: str, fits: Fits, visible: Array, match: Array, by_depth: bool
+) -> list[Candidate]:
+    rows = zip(fits.poses, fits.logits.tolist(), visible, match, strict=True)
+    return [
+        Candidate(label, *row, by_depth, terms) for row, terms in zip(rows, fits.terms, strict=True)
+    ]
 
 
 def _empty_scene(image: Array, lens: Lens) -> DepthMap:

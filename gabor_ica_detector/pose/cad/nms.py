@@ -8,17 +8,26 @@ from typing import NamedTuple
 import numpy as np
 
 from gabor_ica_detector.kernels.compilation import kernel
+from gabor_ica_detector.learning.activations import sigmoid
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.depth_fit import agreement, cell_at, tolerance
 from gabor_ica_detector.pose.cad.depth_map import DepthMap
 from gabor_ica_detector.pose.cad.part import Part
-from gabor_ica_detector.pose.cad.vectors import moved, nearest_view, projected, triple, turned
+from gabor_ica_detector.pose.cad.scoring import COLOUR, DEPTH
+from gabor_ica_detector.pose.cad.vectors import (
+    dot,
+    minus,
+    moved,
+    nearest_view,
+    projected,
+    triple,
+    turned,
+)
 from gabor_ica_detector.pose.cad.viewpoints import NORMAL, Viewpoints
 
 FREE_SHARE = 0.15  # of a pose's evidence may belong to better ones at no cost, as borders blur
 MOST_SHARED = 0.6  # with more, it is another reading of what a better one explains
-RIVAL_GAIN = 2.0  # rivals share their noise, so a lead between them says more than its size
-SAME_TURN = {True: math.radians(12), False: math.radians(25)}  # with depth, and without
+SAME_POSE = {True: 0.25, False: 0.42}  # radii between rivals at least, with depth and without
 SHARING_COST = 10.0  # log odds for all of the evidence
 
 
@@ -33,82 +42,123 @@ class Candidate(NamedTuple):
     visible: float
     match: float
     by_depth: bool
+    terms: Array
+    """What its scorer weighed."""
+
+
+class Place(NamedTuple):
+    """The readings of one piece of a frame."""
+
+    candidates: list[Candidate]
+    """The best first."""
+    cost: float
+    """The log odds that they lose for evidence that belongs to better places."""
+
+
+def places_of(candidates: list[Candidate], parts: dict[str, Part], scene: DepthMap) -> list[Place]:
+    """Let the candidates claim cells of the scene, the best first, and group those that share."""
+    return _contest(candidates, parts, scene)[0]
+
+
+def explained(candidates: list[Candidate], parts: dict[str, Part], scene: DepthMap) -> Array:
+    """True in the cells of the scene that these candidates account for."""
+    return np.asarray(_contest(candidates, parts, scene)[1] >= 0)
+
+
+def _contest(
+    candidates: list[Candidate], parts: dict[str, Part], scene: DepthMap
+) -> tuple[list[Place], Array]:
+    """The places, and the index of each cell's place, or -1."""
+    claims = np.full(scene.cells.shape[:2], -1, np.int32)
+    beliefs = np.zeros(len(candidates))
+    places: list[Place] = []
+    for found in sorted(candidates, key=lambda found: -found.logit):
+        part, earlier = parts[found.label], beliefs[: len(places)]
+        is_new, owner, shared = _claim(
+            claims, earlier, scene, part.viewpoints, part.mesh.radius, found.pose, found.by_depth
+        )
+        if is_new:
+            places.append(Place([found], SHARING_COST * max(0, shared - FREE_SHARE)))
+            beliefs[len(earlier)] = sigmoid(np.array(found.logit - places[-1].cost))
+        elif owner >= 0:
+            places[owner].candidates.append(found)
+    return places, claims
 
 
 def suppress(
     candidates: list[Candidate], parts: dict[str, Part], scene: DepthMap
 ) -> list[Candidate]:
-    """Let the candidates claim cells of the scene, the best first, and weaken those that share.
+    """Each label's best candidate at each place, the best first, with its log odds of being right.
 
-    A pose is also weakened by its best rival: another pose or label for the same cells. If the
-    frame cannot tell the two apart, neither is more than half likely.
+    It is weakened by its best rival: another pose or label for the same cells. If the frame cannot
+    tell the two apart, neither is half likely.
     """
-    claims = np.full(scene.cells.shape[:2], -1, np.int32)
-    kept: list[Candidate] = []
-    rivals: dict[int, float] = {}
-    for found in sorted(candidates, key=lambda found: -found.logit):
-        part = parts[found.label]
-        shared, owner = _claim(
-            claims, len(kept), scene, part.viewpoints, part.mesh.radius, found.pose, found.by_depth
-        )
-        if shared <= MOST_SHARED:
-            cost = SHARING_COST * max(0, shared - FREE_SHARE)
-            kept.append(found._replace(logit=found.logit - cost))
-        elif owner >= 0 and owner not in rivals and _differ(found, kept[owner], part):
-            rivals[owner] = found.logit
-    for owner, logit in rivals.items():
-        own = kept[owner].logit
-        kept[owner] = kept[owner]._replace(logit=-np.logaddexp(-own, RIVAL_GAIN * (logit - own)))
+    kept = []
+    for place in places_of(candidates, parts, scene):
+        present = place.candidates[0].logit - place.cost
+        for best in {one.label: one for one in reversed(place.candidates)}.values():
+            scorer, lead = (
+                DEPTH if best.by_depth else COLOUR,
+                lead_of(best, place, parts[best.label]),
+            )
+            # A close race says little about which part it is, so the loser keeps a fair chance.
+            ahead = (scorer.gain if lead > 0 else 1) * lead - scorer.doubt
+            logit = -np.logaddexp.reduce([-present, -ahead, -present - ahead])  # of both together
+            kept.append(best._replace(logit=float(logit)))
     return sorted(kept, key=lambda found: -found.logit)
 
 
-def _differ(found: Candidate, other: Candidate, part: Part) -> bool:
-    """Whether two readings of one place disagree in label, or clearly in how the part is turned."""
-    if found.label != other.label:
-        return True
-    turns = (found.pose @ part.symmetries.all_exact())[:, :3, :3]
-    return bool(
-        np.sum(turns * other.pose[:3, :3], axis=(1, 2)).max()
-        < 1 + 2 * math.cos(SAME_TURN[found.by_depth])
-    )
+def lead_of(found: Candidate, place: Place, part: Part) -> float:
+    """The log odds by which a candidate, a pose of `part`, is ahead of its best rival."""
+    equal = found.pose @ part.equal_poses
+    scales = np.full((3, 4), 0.5)
+    scales[:, 3] = np.array([1, 1, found.by_depth]) / part.mesh.radius**2
+    for other in place.candidates:
+        apart = (np.square(equal - other.pose)[:, :3] * scales).sum(axis=(1, 2)).min()
+        if other.label != found.label or apart > SAME_POSE[found.by_depth] ** 2:
+            return found.logit - other.logit
+    return math.inf
 
 
 @kernel
 def _claim(
     claims: Array,
-    number: int,
+    beliefs: Array,
     scene: DepthMap,
     views: Viewpoints,
     radius: float,
     pose: Array,
     by_depth: bool,
-) -> tuple[float, int]:
-    """The share of a pose's evidence that is claimed already, and by whom. Unless it is most,
-    claim the rest as `number`.
+) -> tuple[bool, int, float]:
+    """Claim a pose's evidence for a new place, unless most belongs to those with these `beliefs`.
+
+    Returns whether it did; else the place that has most; and the share that is likely taken.
     """
+    number, cells = len(beliefs), scene.cells
     view, reach = nearest_view(views.directions, pose)[0], tolerance(scene, pose, radius)
     count = views.surface.shape[1]
     spacing = math.sqrt(views.areas[view] / count)  # metres between its points
-    own, used, shared = np.empty((count, 2), np.int64), 0, 0
-    owners = np.zeros(number + 1, np.int64)  # the first counts the free cells
+    own, used, shared, taken = np.empty((count, 3), np.int64), 0, 0, 0.0
+    owners = np.zeros(number + 1, np.int64)  # the first stands for none
     for at in range(count):
         point = moved(pose, triple(views.surface, view, at, 0))
         normal = turned(pose, triple(views.surface, view, at, NORMAL))
         y, x = cell_at(scene, *projected(scene.lens, point))
         if y >= 0 and (not by_depth or agreement(scene, point, normal, reach)[0] > 0.2):
-            own[used, 0], own[used, 1] = y, x
-            used, shared = used + 1, shared + (claims[y, x] >= 0)
-            owners[claims[y, x] + 1] += 1
+            own[used, 0], own[used, 1], own[used, 2] = y, x, at
+            used += 1
+            if claims[y, x] >= 0:
+                shared, taken = shared + 1, taken + beliefs[claims[y, x]]
+                owners[claims[y, x] + 1] += 1
     if used == 0 or shared > MOST_SHARED * used:
-        return 1.0, int(owners.argmax()) - 1
+        return False, int(owners.argmax()) - 1, 1.0
     half = int(0.8 * spacing * scene.lens[0] / max(pose[2, 3], radius) + 0.5)
     for at in range(used):
         y, x = own[at, 0], own[at, 1]
+        normal = turned(pose, triple(views.surface, view, own[at, 2], NORMAL))
         for v in range(max(0, y - half), min(len(claims), y + half + 1)):
             for u in range(max(0, x - half), min(claims.shape[1], x + half + 1)):
-                if (
-                    not by_depth
-                    or abs(scene.cells[v, u, 2] - scene.cells[y, x, 2]) < 2 * spacing + reach
-                ):
-                    claims[v, u] = number if claims[v, u] < 0 else claims[v, u]
-    return shared / used, -1
+                gap = dot(minus(triple(cells, v, u, 0), triple(cells, y, x, 0)), normal)
+                if claims[v, u] < 0 and (not by_depth or abs(gap) < reach):
+                    claims[v, u] = number
+    return True, -1, taken / used

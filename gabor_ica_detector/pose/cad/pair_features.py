@@ -30,7 +30,9 @@ MOST_REFERENCES = 2**16 // TURNS
 CELLS_A_SPACING = 3.0  # in the renderings
 RAREST = 0.08  # the share of a reference point's sightings in which a pair must occur
 LARGEST_BUCKET = 600  # a feature that more pairs have says little, and costs most
-PEAKS = 2  # hypotheses from each reference point of a frame
+PEAKS = 3  # hypotheses from each reference point of a frame; the last rests on a plane
+STRANGE = 0.25  # a sample whose colour fits less than this share of the reference's has no vote
+SAME_HEIGHT, SAME_SLOPE = 0.8, 0.35  # spacings and radians between a resting part and the frame
 
 
 class PairTable(NamedTuple):
@@ -46,6 +48,32 @@ class PairTable(NamedTuple):
     """(KEYS + 1,) int32 rows of `entries`."""
     entries: Array
     """uint16: a reference point times TURNS, plus a turn."""
+
+
+class Voters(NamedTuple):
+    """A frame's samples, and what is known of them before they vote."""
+
+    samples: Array
+    """As `oriented_samples` gives them, sorted by y."""
+    likeness: Array
+    """(samples,) from 0 to 1: how well each one's colour could be the part's."""
+    chosen: Array
+    """The rows that are reference points."""
+    priors: Array
+    """(chosen, references): the weight of each match."""
+    planes: Array
+    """(chosen, 4): the upward normal of a plane under each, and its height there; or zeros."""
+
+
+def stances_of(table: PairTable, rests: Array) -> Array:
+    """(4, references * rests), by height: each point's height in each stable pose, the angle
+    between its normal and the vertical, the vertical's bearing in TURNS, and the point's index.
+    """
+    ups = rests[:, :3] @ table.frames[:, :3, :3]
+    heights = table.frames[:, :3, 3] @ rests[:, :3].T + rests[:, 3]
+    bearings = np.arctan2(ups[..., 1], ups[..., 0]) * TURNS / (2 * np.pi)
+    rows = heights, np.arccos(ups[..., 2].clip(-1, 1)), bearings, np.indices(heights.shape)[0]
+    return np.ascontiguousarray(np.reshape(rows, (4, -1))[:, heights.argsort(axis=None)])
 
 
 def learn_pairs(mesh: Mesh, viewpoints: Viewpoints) -> PairTable:
@@ -155,12 +183,37 @@ def _pair_codes(samples: Array, references: Array, frames: Array, spacing: float
     return codes[:count].copy()
 
 
-@kernel
-def vote(table: PairTable, samples: Array, chosen: Array, priors: Array) -> tuple[Array, Array]:
-    """The (n, 4, 4) poses that the `chosen` rows of `samples` vote for most, and their votes.
+@leaf
+def _resting_peak(
+    votes: Array,
+    priors: Array,
+    stances: Array,
+    plane: Array,
+    axes: tuple[Vector, Vector, Vector],
+) -> tuple[int, int, float]:
+    """The reference point, turn and votes of the best match that leaves the part resting.
 
-    `samples` is sorted by y. `priors` is (chosen, references): the weight of each match.
+    So few do that it stands out even where clutter has more votes for others.
     """
+    up = plane[0], plane[1], plane[2]
+    slope = math.acos(min(1.0, max(-1.0, dot(up, axes[2]))))
+    bearing = math.atan2(dot(up, axes[1]), dot(up, axes[0])) * TURNS / (2 * math.pi)
+    play = min(TURNS // 2, int(1 / (math.sin(slope) + 0.01)))
+    best = 0, 0, 0.0
+    for at in range(stances.shape[1] if plane[3] else 0):
+        if abs(stances[1, at] - slope) < SAME_SLOPE:
+            own, middle = int(stances[3, at]), int(stances[2, at] - bearing + 2 * TURNS + 0.5)
+            for turn in range(middle - play, middle + play + 1):
+                strength = np.float64(votes[own * TURNS + (turn & TURNS - 1)] * priors[own])
+                if strength > best[2]:
+                    best = own, turn & TURNS - 1, strength
+    return best
+
+
+@kernel
+def vote(table: PairTable, stances: Array, voters: Voters) -> tuple[Array, Array]:
+    """The (chosen * PEAKS, 4, 4) poses that the reference points vote for most, and their votes."""
+    samples, likeness, chosen, priors, planes = voters
     spacing, frames, starts, entries = table.spacing[0], table.frames, table.starts, table.entries
     poses, strengths = np.zeros((len(chosen) * PEAKS, 4, 4)), np.zeros(len(chosen) * PEAKS)
     votes, peaks = np.zeros(len(frames) * TURNS, np.uint16), np.zeros(len(frames), np.float32)
@@ -173,6 +226,8 @@ def vote(table: PairTable, samples: Array, chosen: Array, priors: Array) -> tupl
         votes[:], used = 0, 0
         low = np.searchsorted(heights, origin[1] - REACH * spacing)
         for second in range(low, np.searchsorted(heights, origin[1] + REACH * spacing)):
+            if likeness[second] < STRANGE * likeness[first]:
+                continue
             key, angle = _feature(samples, second, origin, axes, spacing)
             turn = int(angle + 0.5) % TURNS
             if key < 0 or seen[key] >> turn & 1:
@@ -192,9 +247,17 @@ def vote(table: PairTable, samples: Array, chosen: Array, priors: Array) -> tupl
                 most = max(most, votes[at])
             peaks[own] = most * priors[number, own]
         for row in range(number * PEAKS, (number + 1) * PEAKS):
-            own = int(peaks.argmax())
-            strengths[row], peaks[own] = peaks[own], 0
-            angle = votes[own * TURNS : (own + 1) * TURNS].argmax() * 2 * math.pi / TURNS
+            if (row + 1) % PEAKS:
+                own = int(peaks.argmax())
+                strengths[row], peaks[own] = peaks[own], 0
+                turn = int(votes[own * TURNS : (own + 1) * TURNS].argmax())
+            else:
+                low = np.searchsorted(stances[0], planes[number, 3] - SAME_HEIGHT * spacing)
+                high = np.searchsorted(stances[0], planes[number, 3] + SAME_HEIGHT * spacing)
+                own, turn, strengths[row] = _resting_peak(
+                    votes, priors[number], stances[:, low:high], planes[number], axes
+                )
+            angle = turn * 2 * math.pi / TURNS
             cos, sin = math.cos(angle), math.sin(angle)
             for axis in range(3):
                 x, y = (

@@ -7,12 +7,14 @@ from functools import cached_property
 
 import numpy as np
 from scipy.cluster.vq import kmeans
+from scipy.spatial.distance import pdist
 
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.library import LibraryContents, nest, section
 from gabor_ica_detector.model.mesh import Mesh
 from gabor_ica_detector.model.types import Array, Arrays
-from gabor_ica_detector.pose.cad.pair_features import PairTable, learn_pairs
+from gabor_ica_detector.pose.cad.pair_features import PairTable, learn_pairs, stances_of
+from gabor_ica_detector.pose.cad.resting import rests_of
 from gabor_ica_detector.pose.cad.symmetry import Symmetries, find_symmetries
 from gabor_ica_detector.pose.cad.templates import PALETTE, Templates, templates_of
 from gabor_ica_detector.pose.cad.vectors import view_of
@@ -20,6 +22,8 @@ from gabor_ica_detector.pose.cad.viewpoints import COLOUR, Viewpoints, sample_vi
 from gabor_ica_detector.teaching.rendering import view_directions
 
 PREFIX = "cad"
+VOTED_RESTS = 16  # stable poses for which the resting votes are looked up
+LUMA = 0.114, 0.587, 0.299  # of blue, green and red, by ITU-R BT.601
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,27 @@ class Part:
         return np.asarray(vertices[np.unique(rows)], float)
 
     @cached_property
+    def diameter(self) -> float:
+        """The greatest distance between two of its points, in metres."""
+        return float(pdist(self.extremes).max())
+
+    @cached_property
+    def rests(self) -> Array:
+        """Its stable poses, as `rests_of` gives them."""
+        middle = self.viewpoints.surface[:, :16, :3].mean(axis=(0, 1), dtype=float)
+        return rests_of(self.extremes, middle)
+
+    @cached_property
+    def stances(self) -> Array:
+        """Its reference points in its likeliest stable poses, as `stances_of` gives them."""
+        return stances_of(self.pairs, self.rests[:VOTED_RESTS])
+
+    @cached_property
+    def equal_poses(self) -> Array:
+        """(n, 4, 4) motions that leave it as it looks."""
+        return self.symmetries.all_exact()
+
+    @cached_property
     def templates(self) -> Templates:
         """What finds its pose from colour. They are quicker to make than to store."""
         palette = np.zeros((0, 3))
@@ -68,6 +93,16 @@ class Part:
     def usual_diagonal(self) -> float:
         """The median diagonal of its box in a picture, in metres at its own range."""
         return float(np.median(self.templates.boxes[:, 2]))
+
+    def in_grey(self) -> Part:
+        """The part as a camera without colour sees it."""
+        if self.mesh.colours is None:
+            return self
+        surface, colours = self.viewpoints.surface.copy(), self.pairs.colours.copy()
+        for paint in (surface[..., COLOUR:], colours):
+            paint[:] = (paint @ LUMA)[..., None]
+        viewpoints = self.viewpoints._replace(surface=surface)
+        return replace(self, viewpoints=viewpoints, pairs=self.pairs._replace(colours=colours))
 
     def outline(self, pose: Array) -> Array:
         """The (n, 3) corners of its outer border at a pose, in the optical frame."""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.depth_fit import Frame
 from gabor_ica_detector.pose.cad.nms import Candidate
 from gabor_ica_detector.pose.cad.part import Part
@@ -57,6 +58,14 @@ def worthwhile(
             merits[at] *= max(OUT_OF_RANGE, math.exp(-((math.log(ratio) / RANGE_SPREAD) ** 2) / 2))
     order = sorted(merits, key=lambda at: -merits[at])
     return [at for place, at in enumerate(order) if place < count or seeds[at].score > SURE_SEED]
+
+
+def range_on(plane: Array, seed: Detection, part: Part, lens: Lens) -> float:
+    """The depth of a seed's part if it rests on a plane, or 0 if that is not in front of it."""
+    x0, y0, x1, y1 = seed.box
+    (a, b, c, d), (fx, fy, cx, cy) = plane.tolist(), lens
+    slope = a * ((x0 + x1) / 2 - cx) / fx + b * ((y0 + y1) / 2 - cy) / fy + c
+    return max(0.0, (d + 0.6 * part.mesh.radius) / slope) if slope < 0 else 0.0
 
 
 def range_of(seed: Detection, frame: Frame) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
@@ -17,6 +18,10 @@ EXACT = 0.02  # radii by which a symmetry may move the surface off itself
 ALIKE = 0.06  # and a near symmetry most of it
 MOSTLY = 0.8  # the share that is most of it
 SAME_COLOUR = 40  # grey levels
+# A scan is a little off itself everywhere, while a drawing's small errors are details.
+ROUGH, SCANNED = 0.003, 0.03  # radii: the least median error of a scan, and nearly its greatest
+SCANNED_COLOUR = 60  # grey levels: its light is baked in
+SCANNED_TURN = 0.3  # radians within which its symmetries are one
 TURN_STEPS = 72  # of a full turn, stand for a continuous symmetry while poses are compared
 MOST_NEAR = 80
 
@@ -86,8 +91,14 @@ def find_symmetries(mesh: Mesh, viewpoints: Viewpoints) -> Symmetries:
     motions = surface.aligned(starts, 5)
     overlaps = surface.overlap(motions, ALIKE)
     for motion in motions[np.argsort(-overlaps, kind="stable")][: (overlaps > MOSTLY).sum()]:
-        if not _is_among(motion, Symmetries(np.array(exact), axis, axis).all_exact(), 0.08):
-            (exact if surface.is_exact(motion) else near).append(motion)
+        group = Symmetries(np.array(exact), axis, axis).all_exact()
+        if not _is_among(motion, group, 0.08):
+            as_scan = not _is_among(motion, group, SCANNED_TURN)
+            (exact if surface.is_exact(motion, as_scan) else near).append(motion)
+    # Some of a scan's may narrowly fail, but two symmetries in turn are always another.
+    for motion in [] if len(axis) else [first @ second for first in exact for second in exact]:
+        if not _is_among(motion, np.array(exact), SCANNED_TURN):
+            exact.append(motion)
     group = Symmetries(np.array(exact), axis, axis).all_exact()
     others: list[Array] = []
     for motion in near:
@@ -119,14 +130,14 @@ class _Surface:
         """The share of the surface that each motion leaves within `reach` radii of it."""
         return np.asarray((self._matches(motions, 100, reach)[2] < reach).mean(axis=1))
 
-    def aligned(self, motions: Array, steps: int) -> Array:
-        """The motions after some steps of point-to-plane ICP."""
+    def aligned(self, motions: Array, steps: int, reach: float = EXACT) -> Array:
+        """The motions after some steps of point-to-plane ICP, which heeds gaps of `reach` radii."""
         for _ in range(steps if len(motions) else 0):
             points, rows, distances = self._matches(motions, 400, 2 * ALIKE)
             normals = self._normals[rows] * np.isfinite(distances)[..., None]
             gaps = np.sum((self.points[rows] - points) * normals, axis=2) / self._radius
             slopes = np.dstack([np.cross(points / self._radius, normals), normals])
-            weighted = (slopes / (1 + (gaps[..., None] / EXACT) ** 2)).swapaxes(1, 2)
+            weighted = (slopes / (1 + (gaps[..., None] / reach) ** 2)).swapaxes(1, 2)
             change = np.linalg.solve(weighted @ slopes + np.eye(6), weighted @ gaps[..., None])[
                 ..., 0
             ]
@@ -135,19 +146,35 @@ class _Surface:
             motions = moves @ motions
         return motions
 
-    def is_exact(self, motion: Array) -> bool:
+    def is_exact(self, motion: Array, as_scan: bool = True) -> bool:
         """Whether a motion leaves all but a trace of the surface in place, and in its colours."""
-        count = 4000
+        gaps, _, tints = self._errors(motion, 300)  # a few points rule out most motions
+        if np.mean((gaps < SCANNED) & (tints < SCANNED_COLOUR)) < 0.92:
+            return False
+        gaps, facing_gaps, tints = self._errors(motion, 4000)
+        if np.mean(facing_gaps < EXACT) > 0.993 and np.mean(tints < SAME_COLOUR) > 0.99:
+            return True
+        close = np.mean(gaps < SCANNED) > 0.98 and np.mean(tints < SCANNED_COLOUR) > 0.98
+        if not (as_scan and close and np.mean(gaps < ALIKE) > 0.995):
+            return False
+        # A drawing also looks rough under a motion that is a little off.
+        settled = self.aligned(motion[None], 20, EXACT / 2)[0]
+        return bool(np.median(self._errors(settled, 1000)[0]) > ROUGH)
+
+    def _errors(self, motion: Array, count: int) -> tuple[Array, Array, Array]:
+        """For the first points after a motion: the radii to the surface, the radii to surface that
+        faces the same way, and the least difference in colour nearby.
+        """
         points = self.points[:count] @ motion[:3, :3].T + motion[:3, 3]
         distances, rows = self._tree.query(points, 6, distance_upper_bound=ALIKE * self._radius)
         rows = rows % len(self.points)
         gaps = np.abs(np.sum((self.points[rows] - points[:, None]) * self._normals[rows], axis=2))
+        gaps = np.where(np.isfinite(distances), gaps / self._radius, np.inf)
         facing = np.sum(
             self._normals[rows] * (self._normals[:count] @ motion[:3, :3].T)[:, None], axis=2
         )
-        placed = np.isfinite(distances) & (gaps < EXACT * self._radius) & (facing > 0.5)
-        alike = np.abs(self._colours[rows] - self._colours[:count, None]).max(axis=2) < SAME_COLOUR
-        return bool(placed.any(axis=1).mean() > 0.993 and alike.any(axis=1).mean() > 0.99)
+        tints = np.abs(self._colours[rows] - self._colours[:count, None]).max(axis=2)
+        return gaps.min(axis=1), np.where(facing > 0.5, gaps, np.inf).min(axis=1), tints.min(axis=1)
 
 
 def _likely_turns(principal: Array) -> Array:
@@ -169,9 +196,10 @@ def _likely_turns(principal: Array) -> Array:
 
 def turns_about(vectors: Array, point: Array) -> Array:
     """(n, 4, 4) turns by (n, 3) rotation vectors about a point."""
-    motions = np.tile(np.eye(4), (len(vectors), 1, 1))
-    motions[:, :3, :3] = Rotation.from_rotvec(vectors).as_matrix()
-    motions[:, :3, 3] = point - motions[:, :3, :3] @ point
+    motions = np.zeros((len(vectors), 4, 4))
+    for motion, vector in zip(motions, vectors, strict=True):  # for a few, quicker than SciPy
+        motion[:3, :3] = cv2.Rodrigues(vector)[0]
+    motions[:, :3, 3], motions[:, 3, 3] = point - motions[:, :3, :3] @ point, 1
     return motions
 
 

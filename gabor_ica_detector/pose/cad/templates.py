@@ -25,7 +25,6 @@ SIDE = 64  # cells of the maps, whose crop has twice as many pixels
 TURNS = 24
 SCALES = (0.87, 1.0, 1.15)  # of a template's box, against the detection's
 SHIFT = 3  # cells either way
-ASPECT = 0.45  # the most that the logarithms of the two boxes' aspect ratios may differ
 SHORTLIST = 200  # templates that are matched in full
 CONTOUR, EDGES, SURFACE = 32, 16, 16  # points of a template
 # The maps: contours by outward direction, inner edges by orientation, colours, and one of zeros.
@@ -94,18 +93,22 @@ def templates_of(views: Viewpoints, palette: Array) -> Templates:
     return Templates(np.array(places, np.int32), rotations.reshape(-1, 3, 3), boxes, palette)
 
 
-def best_matches(templates: Templates, crop: Crop, aspect: float, count: int) -> Array:
-    """The (count, 4, 4) poses, in the crop's optical frame, that match best, the best first."""
-    rows = np.flatnonzero(np.abs(templates.boxes[:, 3] - math.log(aspect)) < ASPECT)
+def best_matches(templates: Templates, crop: Crop, rows: Array, bonus: Array, count: int) -> Array:
+    """The (count, 4, 4) poses, in the crop's optical frame, that match best, the best first.
+
+    Only the templates in `rows` are tried, each with its `bonus`, in points that match.
+    """
     image, foreground = (
         cv2.resize(layer, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
         for layer in (crop.image, crop.foreground)
     )
     like = colours.likenesses(templates.palette, image[::2, ::2].reshape(-1, 3))
     maps = _response_maps(image, foreground, like)
-    rows = rows[np.argsort(-_slide(maps, templates.places, rows))[:SHORTLIST]]
+    rough = 2 * _slide(maps, templates.places[1], rows) + bonus
+    shortlist = np.argpartition(-rough, min(SHORTLIST, len(rows)) - 1)[:SHORTLIST]
+    rows = rows[shortlist]
     scores, shifts = _best_shifts(maps, templates.places, rows)
-    best = np.argsort(-scores)[:count]
+    best = np.argsort(-scores - bonus[shortlist])[:count]
     rows, (scales, right, down) = rows[best], shifts[best].T
     metres = templates.boxes[rows, 2] / (np.take(SCALES, scales) * FILL * SIDE)  # of a cell
     poses = np.tile(np.eye(4), (len(rows), 1, 1))
@@ -165,19 +168,16 @@ def _response_maps(image: Array, foreground: Array, like: Array) -> Array:
 
 @kernel
 def _slide(maps: Array, places: Array, rows: Array) -> Array:
-    """Each row's best sum, roughly: of every other point, at every other shift down."""
+    """Each row's best sum at one scale, roughly: of every other point and shift down."""
     scores, lanes = np.empty(len(rows), np.float32), np.empty(simd.WIDTH, np.float32)
     for number, row in enumerate(rows):
-        best = simd.splat(0.0)
-        for scale in range(len(places)):
-            above = level = below = simd.splat(0.0)
-            for point in range(0, places.shape[2], 2):
-                at = places[scale, row, point] + SHIFT * SIDE
-                above += simd.load(maps, at - 2 * SIDE)
-                level += simd.load(maps, at)
-                below += simd.load(maps, at + 2 * SIDE)
-            best = simd.maximum(simd.maximum(best, level), simd.maximum(above, below))
-        simd.store(lanes, 0, best)
+        above = level = below = simd.splat(0.0)
+        for point in range(0, places.shape[1], 2):
+            at = places[row, point] + SHIFT * SIDE
+            above += simd.load(maps, at - 2 * SIDE)
+            level += simd.load(maps, at)
+            below += simd.load(maps, at + 2 * SIDE)
+        simd.store(lanes, 0, simd.maximum(level, simd.maximum(above, below)))
         scores[number] = lanes[0]
         for lane in range(1, simd.WIDTH):
             scores[number] = max(scores[number], lanes[lane])

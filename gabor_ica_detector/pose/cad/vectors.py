@@ -25,8 +25,14 @@ class Fits(NamedTuple):
     poses: Array
     evidence: Array
     """A row of `DepthEvidence` or of `ColourEvidence` for each."""
+    terms: Array
+    """What `scoring` weighs."""
     logits: Array
     """The log odds that each is right."""
+
+    def rows(self, kept: Array) -> Fits:
+        """Those with these indices."""
+        return Fits(*(column[kept] for column in self))
 
 
 @leaf
@@ -116,8 +122,11 @@ def view_of(directions: Array, pose: Array) -> int:
 
 
 @leaf
-def nearest_view(directions: Array, pose: Array) -> tuple[int, float]:
-    """The viewpoint from which a pose is seen, and the cosine of the angle that is left."""
+def nearest_view(directions: Array, pose: Array, under: float = 2.0) -> tuple[int, float]:
+    """The viewpoint from which a pose is seen, and the cosine of the angle that is left.
+
+    With `under`, the nearest whose cosine is less.
+    """
     away = unit((pose[0, 3], pose[1, 3], pose[2, 3]))
     x = -dot(away, (pose[0, 0], pose[1, 0], pose[2, 0]))
     y = -dot(away, (pose[0, 1], pose[1, 1], pose[2, 1]))
@@ -125,7 +134,7 @@ def nearest_view(directions: Array, pose: Array) -> tuple[int, float]:
     best, most = 0, -2.0
     for view in range(len(directions)):
         cosine = directions[view, 0] * x + directions[view, 1] * y + directions[view, 2] * z
-        if cosine > most:
+        if most < cosine < under:
             best, most = view, cosine
     return best, most
 
