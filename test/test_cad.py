@@ -9,6 +9,7 @@ import camera_messages as messages
 import cv2
 import numpy as np
 import pytest
+import trimesh
 import yaml
 from recorded import CAMERA, DEPTH, FOCAL, INFO, ROS2, camera_info, image, stamp, write_bag
 from scipy.spatial.transform import Rotation
@@ -27,7 +28,7 @@ from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map
 from gabor_ica_detector.pose.cad.detections import score_of
 from gabor_ica_detector.pose.cad.estimator import PoseEstimator
 from gabor_ica_detector.pose.cad.nms import Candidate, suppress
-from gabor_ica_detector.pose.cad.part import parts_of
+from gabor_ica_detector.pose.cad.part import Part, parts_of
 from gabor_ica_detector.pose.cad.resting import rests_of
 from gabor_ica_detector.pose.cad.support import common_plane, depth_support, planes_in
 from gabor_ica_detector.pose.cad.symmetry import find_symmetries, turns_about
@@ -130,6 +131,25 @@ def test_distortion_a_region_grey_frames_and_coarse_depth(cad, part, pile):
     assert one.box == pytest.approx(found[0].box, abs=3)
 
 
+def test_a_washer_too_thin_for_depth_gets_its_range_from_the_table(tmp_path, monkeypatch):
+    monkeypatch.setattr(viewpoints, "VIEWPOINTS", 150)
+    tube(12, 30, 1).export(tmp_path / "washer.stl")
+    washer = Part.learn(read_mesh(tmp_path / "washer.stl", "mm")[0])
+    estimator, scores = PoseEstimator({"washer": washer}), []
+    for scale in (1, 1.3):
+        mesh = replace(washer.mesh, vertices=washer.mesh.vertices * np.float32(scale))
+        pile = draw_pile([mesh], TABLE, seed=2, ups=[np.array([0, 0, 1.0])])
+        camera = gid.Camera(pile.matrix, size=(640, 480))
+        pixels = camera.project(mesh.vertices @ pile.poses[0, :3, :3].T + pile.poses[0, :3, 3])
+        seed = Detection("washer", 0.3, (*pixels.min(axis=0) - 1, *pixels.max(axis=0) + 2))
+        (found,) = estimator.estimate(
+            pile.image, camera, pile.depth, [seed], {"washer": 0}, (), SERIAL
+        )[:1]
+        scores.append(found.score)
+        assert scale > 1 or found.pose[:3, 3] == pytest.approx(pile.poses[0, :3, 3], abs=0.002)
+    assert scores[0] > 0.5 > scores[1]
+
+
 def test_a_vivid_part_is_found_in_a_grey_frame(part):
     red = np.tile(np.array([30, 30, 220], np.uint8), (len(part.mesh.faces), 1))
     surface = part.viewpoints.surface.copy()
@@ -192,6 +212,7 @@ def painted_block():
         (lambda: block((40, 24, 12)), "4 poses look the same"),
         (painted_block, "2 poses look the same"),
         (lambda: solids()["bracket"], "none"),
+        (lambda: trimesh.creation.icosphere(3, 15), "any turn at all"),
         (lambda: solids()["bush"], "any turn about (0.00, 0.00, 1.00)"),
         (
             lambda: tube(10, 20, 50, (5, 0, 9), 1),

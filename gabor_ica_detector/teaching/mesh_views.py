@@ -18,6 +18,7 @@ from gabor_ica_detector.model.mesh import Mesh
 from gabor_ica_detector.model.mesh_settings import MeshSettings
 from gabor_ica_detector.model.options import unknown
 from gabor_ica_detector.model.picture import Annotation, Picture
+from gabor_ica_detector.model.settings import SMALLEST_SIZE
 from gabor_ica_detector.model.view import View
 from gabor_ica_detector.teaching.rendering import render_from, view_directions
 
@@ -88,6 +89,7 @@ def mesh_pictures(label: str, mesh: Mesh) -> Iterator[Picture]:
         pixels = (shaded / cover.clip(0.25)[..., None]).clip(0, 255).astype(np.uint8)
         mask = (cover >= 0.5) * np.uint8(255)
         x, y, width, height = cv2.boundingRect(mask)
-        if min(width, height) >= 2:  # a sheet seen edge-on shows nothing
+        # A sheet seen edge-on, or a rod end-on, shows too little.
+        if min(width, height) >= 2 and max(width, height) >= SMALLEST_SIZE:
             note = Annotation(label, (x, y, x + width, y + height), mask)
             yield Picture(_NAME.format(label, number), pixels, (note,), in_scene=False)

@@ -52,7 +52,7 @@ class Review:
     def __init__(self, library: LibraryContents, composer: Composer, workers: Workers) -> None:
         self._labels, self._workers = library.labels, workers
         self._sized = library.settings.label_sizes
-        self._composer = composer
+        self._composer, self._meshes = composer, library.meshes
 
     def run(self, labels: tuple[str, ...], find: Find) -> Results:
         """Try the finder of a library with these labels."""
@@ -92,9 +92,12 @@ class Review:
         for label in self._labels:
             weak = results.copies[label] >= ENOUGH and results.recall(label) < WEAK
             if weak and label not in explained:
+                remedy = (
+                    "give the detector depth" if label in self._meshes else "check its cut-outs"
+                )
                 notes.append(
                     f"{label!r} was found in only {results.found[label]} of "
-                    f"{results.copies[label]} trials: check its cut-outs, or raise the effort"
+                    f"{results.copies[label]} trials: {remedy}, or raise the effort"
                 )
         return notes
 

@@ -25,7 +25,7 @@ RIGHT_RANGE = 0.2  # diameters by which a right pose's range may be off
 def score_of(found: Candidate, part: Part) -> float:
     """The probability that a pose is right. From colour alone, its range must be near enough."""
     score = float(sigmoid(np.array(found.logit)))
-    if found.by_depth:
+    if found.by_depth or found.on_plane:
         return score
     error = COLOUR_RANGE_ERROR * float(np.linalg.norm(found.pose[:3, 3]))
     return score * math.erf(RIGHT_RANGE * part.diameter / error / math.sqrt(2))
@@ -63,11 +63,8 @@ def describe(found: Candidate, part: Part, camera: Camera) -> Detection:
 def _covariance(found: Candidate, reported: Array, focal: float) -> Array:
     """(6, 6), at the mesh file's origin, which an error of turn moves if it is off the part."""
     middle = found.pose[:3, 3]
-    along, turn = (
-        (DEPTH_RANGE_ERROR, DEPTH_TURN_ERROR)
-        if found.by_depth
-        else (COLOUR_RANGE_ERROR, COLOUR_TURN_ERROR)
-    )
+    along = DEPTH_RANGE_ERROR if found.by_depth or found.on_plane else COLOUR_RANGE_ERROR
+    turn = DEPTH_TURN_ERROR if found.by_depth else COLOUR_TURN_ERROR
     covariance = np.diag([(PIXEL_ERROR * middle[2] / focal) ** 2] * 3 + [turn**2] * 3)
     covariance[:3, :3] += along**2 * np.outer(middle, middle)
     lever = np.eye(6)

@@ -16,7 +16,7 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.colour_fit import ColourEvidence
 from gabor_ica_detector.pose.cad.colour_search import rough_poses, search_colour
 from gabor_ica_detector.pose.cad.depth_fit import BACKGROUND, DepthEvidence, Frame, match_range
-from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map, grid_stride
+from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map, grid_stride, uncertainty
 from gabor_ica_detector.pose.cad.depth_search import Budget, ScenePoints, search_depth, voted_poses
 from gabor_ica_detector.pose.cad.detections import describe, score_of
 from gabor_ica_detector.pose.cad.nms import Candidate, explained, places_of, suppress
@@ -28,6 +28,7 @@ from gabor_ica_detector.pose.cad.support import (
     NO_PLANES,
     colour_support,
     common_plane,
+    plane_behind,
     planes_in,
     settled,
 )
@@ -37,6 +38,9 @@ from gabor_ica_detector.teaching.rendering import render_from
 
 SEED_WAVES = 5, 5, 4, 4  # weak seeds that are followed up without depth, wave by wave
 DEPTH_SEEDS, FAIR_SEED = 3, 0.05  # and with it, if they have this score
+UNSEEN_SEEDS = 5  # of parts that depth does not show, being black, shiny or thin
+THIN = 3.0  # uncertainties of the depth under which a part merges with the table
+SETTLING = 0.6  # a guessed plane's share in a resting part's range; its own size has the rest
 LIKELY = -1.5  # log odds from which a pose explains the seeds on it
 PLAUSIBLE = -3.0  # and from which it has a say on the plane
 # With depth, for all the parts together: a glance, then a search of what that leaves unexplained.
@@ -147,21 +151,20 @@ class PoseEstimator:
                 np.array([one.pose for one in leaders]),
                 sigmoid(np.array([one.logit for one in leaders])),
             )
-        return self._on_plane(found, planes)
+        return self._on_plane(found, planes, measured=False)
 
-    def _on_plane(self, found: list[Candidate], planes: Array) -> list[Candidate]:
+    def _on_plane(self, found: list[Candidate], planes: Array, measured: bool) -> list[Candidate]:
         """Add the evidence of a plane, if there is one, to poses from colour."""
         result = []
-        for label, part in self.parts.items():
-            own = [one for one in found if one.label == label]
-            poses = np.reshape([one.pose for one in own], (-1, 4, 4))
+        for label in dict.fromkeys(one.label for one in found):
+            part, own = self.parts[label], [one for one in found if one.label == label]
+            poses = np.array([one.pose for one in own])
             terms = plane_terms(colour_support(part, planes, poses))
-            poses = settled(part, planes, poses)
+            poses, rests = settled(part, planes, poses, 1.0 if measured else SETTLING)
+            rows = zip(own, poses, terms, COLOUR.logits(terms), rests & measured, strict=True)
             result += [
-                one._replace(pose=pose, logit=one.logit + gain, terms=one.terms + row)
-                for one, pose, row, gain in zip(
-                    own, poses, terms, COLOUR.logits(terms), strict=True
-                )
+                one._replace(pose=pose, logit=one.logit + gain, terms=one.terms + row, on_plane=on)
+                for one, pose, row, gain, on in rows
             ]
         return result
 
@@ -212,12 +215,26 @@ class PoseEstimator:
         samples = {spacing: points.without(frame, cells) for spacing, points in samples.items()}
         found += round_of(SEARCH, sure)
         sure = [one for one in found if one.logit > 0]
-        seeds = [seed for seed in seeds if seed.score > FAIR_SEED]
+
         ranges = [range_of(seed, frame) for seed in seeds]
-        chosen = worthwhile(seeds, DEPTH_SEEDS, sure, self.parts, frame.lens, ranges)
-        found += chain(*workers.map(follow, [seeds[at] for at in chosen if ranges[at]]))
-        blind = [seeds[at] for at in chosen if not ranges[at]]
-        return found + self._by_colour(frame.image, frame.lens, blind, NO_PLANES, workers)
+        solid, unseen = [], []
+        for seed, depth in zip(seeds, ranges, strict=True):
+            thickness = 2 * self.parts[seed.label].rests[0, 3]
+            if depth and thickness < THIN * uncertainty.py_func(frame.scene, depth, 1.0):
+                unseen.append((seed, depth))
+            elif seed.score > FAIR_SEED:
+                (solid if depth else unseen).append((seed, depth))
+
+        def chosen(rows: list[tuple[Detection, float]], count: int) -> list[Detection]:
+            own, depths = [seed for seed, _ in rows], [depth for _, depth in rows]
+            return [own[at] for at in worthwhile(own, count, sure, self.parts, frame.lens, depths)]
+
+        found += chain(*workers.map(follow, chosen(solid, DEPTH_SEEDS)))
+        for seed in chosen(unseen, UNSEEN_SEEDS):
+            planes = plane_behind(frame.scene, frame.planes, seed.box, frame.lens)
+            fits = self._by_colour(frame.image, frame.lens, [seed], planes, workers)
+            found += self._on_plane(fits, planes, measured=True)
+        return found
 
 
 def _listed(

@@ -44,6 +44,8 @@ class Candidate(NamedTuple):
     by_depth: bool
     terms: Array
     """What its scorer weighed."""
+    on_plane: bool = False
+    """Whether it was fitted by colour, but has its range from a plane that depth shows."""
 
 
 class Place(NamedTuple):
@@ -111,7 +113,7 @@ def suppress(
 def lead_of(found: Candidate, place: Place, part: Part) -> float:
     """The log odds by which a candidate, a pose of `part`, is ahead of its best rival."""
     equal = found.pose @ part.equal_poses
-    scales = np.full((3, 4), 0.5)
+    scales = np.full((3, 4), 0.0 if part.symmetries.is_ball else 0.5)
     scales[:, 3] = np.array([1, 1, found.by_depth]) / part.mesh.radius**2
     for other in place.candidates:
         apart = (np.square(equal - other.pose)[:, :3] * scales).sum(axis=(1, 2)).min()

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from gabor_ica_detector.kernels.compilation import kernel
-from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.model.types import Array, Box
 from gabor_ica_detector.pose.cad.depth_fit import cell_at, tolerance
 from gabor_ica_detector.pose.cad.depth_map import PLANE, WARP, DepthMap
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.resting import HEIGHT_ERROR, Slack, resting
-from gabor_ica_detector.pose.cad.vectors import cross, dot, plus, projected, triple, unit
+from gabor_ica_detector.pose.cad.vectors import Lens, cross, dot, plus, projected, triple, unit
 
 NO_PLANES = np.zeros((0, 4))
 BY_DEPTH, BY_COLOUR = Slack(math.radians(5), 0.005), Slack(math.radians(8), 0.04)
@@ -25,7 +25,7 @@ MOST_PLANES, STRIDE = 4, 5  # and the cells between those that they are fitted t
 RING, RING_RADIUS = 12, 1.25  # points round a part's foot that show a plane to be there, and radii
 ASTRAY = 0.25  # the share of the parts on a table that lean, or lie on others
 CONVINCING = 0.4  # the Bayes factor of one proposal from which parts are taken to share a plane
-SETTLING = 0.6  # the plane's share in a resting part's range; its own size has the rest
+RESTS = 3.0  # the odds from which a pose is taken to rest
 PROPOSED = 8  # of each part's stable poses propose a plane
 
 
@@ -53,7 +53,7 @@ def planes_under(scene: DepthMap, planes: Array, points: Array) -> Array:
     over it; zeros without planes.
     """
     cells = scene.cells[::STRIDE, ::STRIDE, :3].reshape(-1, 3)
-    rows, columns = np.nonzero(np.abs(cells @ planes[:, :3].T - planes[:, 3]) < WARP * cells[:, 2:])
+    rows, columns = np.nonzero(_lie_on(cells, planes))
     if not len(rows):
         return np.zeros((len(points), 4))
     rows, columns = (index[:: 1 + len(index) // 200] for index in (rows, columns))
@@ -61,6 +61,20 @@ def planes_under(scene: DepthMap, planes: Array, points: Array) -> Array:
     under = planes[columns[(np.square(shown).sum(axis=1) - 2 * points @ shown.T).argmin(axis=1)]]
     under[:, 3] = np.einsum("ij,ij->i", under[:, :3], points) - under[:, 3]
     return np.asarray(under)
+
+
+def plane_behind(scene: DepthMap, planes: Array, box: Box, lens: Lens) -> Array:
+    """The one of these planes that shows most in and round a box of the picture, if any does."""
+    corners = (np.reshape(box, (2, 2)) - lens[2:]) / lens[:2] * scene.lens[:2] + scene.lens[2:]
+    (x0, y0), (x1, y1) = (np.array([[1.5, -0.5], [-0.5, 1.5]]) @ corners).clip(0).astype(int)
+    cells = scene.cells[y0:y1:2, x0:x1:2, :3].reshape(-1, 3)
+    counts = _lie_on(cells, planes).sum(axis=0)
+    return planes[[counts.argmax()]] if counts.max(initial=0) > len(cells) / 5 else NO_PLANES
+
+
+def _lie_on(points: Array, planes: Array) -> Array:
+    """(points, planes) bool."""
+    return np.asarray(np.abs(points @ planes[:, :3].T - planes[:, 3]) < WARP * points[:, 2:])
 
 
 def depth_support(part: Part, scene: DepthMap, planes: Array, poses: Array) -> Array:
@@ -126,14 +140,16 @@ def colour_support(part: Part, planes: Array, poses: Array) -> Array:
     return result
 
 
-def settled(part: Part, planes: Array, poses: Array) -> Array:
-    """Slide the poses that rest on the plane, if there is one, along their rays towards it."""
-    poses = poses.copy()
+def settled(part: Part, planes: Array, poses: Array, share: float) -> tuple[Array, Array]:
+    """Slide the poses that rest on the plane, if there is one, this share of the way to it along
+    their rays. Also tell which they are.
+    """
+    poses, rests = poses.copy(), np.zeros(len(poses), bool)
     if len(planes):
         odds, _, gaps = resting(part.rests, part.mesh.radius, poses, planes, BY_COLOUR)[:, 0].T
-        along = np.minimum(poses[:, :3, 3] @ planes[0, :3], -part.mesh.radius)
-        poses[:, :3, 3] *= (1 - SETTLING * odds / (odds + 3) * gaps / along)[:, None]
-    return poses
+        along, rests = np.minimum(poses[:, :3, 3] @ planes[0, :3], -part.mesh.radius), odds > RESTS
+        poses[:, :3, 3] *= (1 - share * rests * gaps / along)[:, None]
+    return poses, rests
 
 
 def common_plane(parts: Sequence[Part], poses: Array, beliefs: Array) -> Array:

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from gabor_ica_detector.model.mesh import Mesh
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.viewpoints import COLOUR, Viewpoints
+from gabor_ica_detector.pose.rigid import rigid
 from gabor_ica_detector.teaching.rendering import view_directions
 
 EXACT = 0.02  # radii by which a symmetry may move the surface off itself
@@ -33,9 +34,15 @@ class Symmetries(NamedTuple):
     """Those that change neither shape nor colours, from the identity on. With an `axis`, only
     the identity and any half turn that swaps the axis's ends."""
     axis: Array
-    """(1, 6): the direction and a point of an axis about which any turn is exact; else (0, 6)."""
+    """(1, 6): the direction and a point of an axis about which any turn is exact; else (0, 6).
+    A ball has a second row."""
     near: Array
     """Those that only colours or a detail tell apart. A frame has to decide between them."""
+
+    @property
+    def is_ball(self) -> bool:
+        """Whether every turn about its middle is exact."""
+        return len(self.axis) > 1
 
     def all_exact(self, steps: int = TURN_STEPS) -> Array:
         """`exact`, combined with so many turns about any `axis`."""
@@ -47,6 +54,8 @@ class Symmetries(NamedTuple):
 
     def canonical(self, pose: Array) -> Array:
         """Of the poses that look the same as this one, that which is turned least."""
+        if self.is_ball:
+            return rigid(pose[:3, 3])
         poses = pose @ self.exact
         if len(self.axis):
             # The trace after a turn by t about a is c + (trace - c) cos t + s sin t.
@@ -58,6 +67,8 @@ class Symmetries(NamedTuple):
         return np.asarray(poses[np.trace(poses, axis1=1, axis2=2).argmax()])
 
     def __str__(self) -> str:
+        if self.is_ball:
+            return "any turn at all"
         if len(self.axis):
             axis = ", ".join(f"{value:.2f}" for value in self.axis[0, :3].round(2) + 0.0)
             return f"any turn about ({axis})" + ", and end for end" * (len(self.exact) > 1)
@@ -77,11 +88,13 @@ def find_symmetries(mesh: Mesh, viewpoints: Viewpoints) -> Symmetries:
         )
         vectors = Rotation.from_matrix(turns[:, :3, :3]).as_rotvec()
         kept_turning = np.abs(np.linalg.norm(vectors, axis=1) - (1.0, 2.0, 2.7)).max() < 0.03
-        if kept_turning and not len(axis) and all(map(surface.is_exact, turns)):
+        if kept_turning and all(map(surface.is_exact, turns)):
             direction = vectors[2] / np.linalg.norm(vectors[2])
             direction *= np.sign(direction[np.abs(direction).argmax()])
             point = np.linalg.lstsq(np.eye(3) - turns[2, :3, :3], turns[2, :3, 3], rcond=0.01)[0]
-            axis = np.append(direction, point)[None]
+            axis = np.vstack([axis, np.append(direction, point)])
+    if len(axis) > 1:
+        return Symmetries(np.array(exact), np.eye(2, 6), np.zeros((0, 4, 4)))
 
     starts = turns_about(_likely_turns(principal), surface.centre)
     overlaps = surface.overlap(starts, 2 * ALIKE)
