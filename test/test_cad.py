@@ -97,6 +97,13 @@ def test_the_first_picks_from_a_full_bin_are_right(cad, part):
         assert one.visible == pytest.approx(shown, abs=0.1)
 
 
+def test_depth_in_a_wrong_unit_is_pointed_out_once(cad, pile, caplog):
+    detector = gid.Detector(cad.library)
+    for scale in (1, 10, 10):
+        detector.detect(pile.image, camera=pile.matrix, depth=pile.depth * scale)
+        assert caplog.text.count("check the unit of the depth") == (scale > 1)
+
+
 def test_another_size_is_not_the_part(cad, part):
     larger = replace(part.mesh, vertices=part.mesh.vertices * np.float32(1.4))
     pile = draw_pile([larger] * 3, TABLE, seed=2)

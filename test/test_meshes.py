@@ -87,6 +87,7 @@ def test_flipped_faces_far_from_the_origin_look_the_same(tmp_path):
             "a.obj",
             b"\xef\xbb\xbfv 0 0 0\r\nv\t30 0 0\r\nv 0 20 10\r\n# Gr\xf6\xdfe\r\nf\t1 2 3\r\n",
         ),
+        ("a.obj", b"v 0 0 0\rv 30 0 0\rv 0 20 10\rf 1 2 3\r"),
         (
             "a.stl",
             b"solid Gr\xf6\xdfe\nfacet normal 0 0 0\nouter loop\nvertex 0 0 0\nvertex 30 0 0\n"
@@ -162,7 +163,7 @@ def test_a_bad_texture_is_named(tmp_path, texture, message):
         read_mesh(card(folder, texture), "mm")
 
 
-@pytest.mark.parametrize("name", ["a.stl", "a.ply", "a.glb"])
+@pytest.mark.parametrize("name", ["a.stl", "a.ply", "a.glb", "a.gltf"])
 @pytest.mark.parametrize("share", [0, 0.6])
 def test_a_cut_off_file_is_refused(tmp_path, name, share):
     path = exported(tmp_path, name)

@@ -83,7 +83,7 @@ def examples(
                 pose[:3, 3] += np.clip(ratio - 1, -RANGE_SLACK, RANGE_SLACK) * one.pose[:3, 3]
             error = shapes[one.label].nearest(pose, truths)[1] if len(truths) else np.inf
             right.append(error < RIGHT[by_depth])
-        lead = lead_of(place.candidates[0], place, parts[place.candidates[0].label])
+        lead = lead_of(place.candidates[0], place, parts)
         terms = np.array([one.terms for one in place.candidates])
         yield Example(terms, np.array(right), place.cost, lead)
 

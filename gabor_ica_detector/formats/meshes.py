@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 import io
+import json
+import logging
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any, cast
@@ -33,6 +35,9 @@ WELD = 1e-6  # vertices this close are one
 SIMPLIFIED = 1 / 400  # and this close, or more, in a mesh of over KEPT_TRIANGLES
 KEPT_TRIANGLES = 100_000
 UNPAINTED = 180  # the grey of a body without colour, among others that have one
+
+# Without a handler, Python prints a traceback for each fault that `_Assets` reports as an error.
+logging.getLogger("trimesh").addHandler(logging.NullHandler())
 
 
 def is_mesh(path: Path) -> bool:
@@ -109,7 +114,10 @@ def _tidied(content: bytes, suffix: str) -> bytes:
     """trimesh wants text in UTF-8, and passes over lines with a tab or a byte-order mark."""
     binary_stl = len(content) == 84 + 50 * int.from_bytes(content[80:84], "little")
     if suffix in (".obj", ".mtl") or (suffix == ".stl" and not binary_stl):
-        return content.decode("utf-8-sig", "replace").replace("\t", " ").encode()
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
+        return text.replace("\t", " ").encode()
+    if suffix == ".gltf":  # trimesh takes JSON that it cannot parse for a missing file
+        return json.dumps(json.loads(content)).encode()
     if suffix == ".ply":
         header, end, body = content.partition(b"end_header")
         return header.decode(errors="replace").encode() + end + body

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
@@ -12,6 +13,7 @@ from gabor_ica_detector.formats.images import in_colour
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
 from gabor_ica_detector.learning.activations import sigmoid
 from gabor_ica_detector.model.detection import Detection
+from gabor_ica_detector.model.settings import SMALLEST_SIZE
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.colour_fit import ColourEvidence
 from gabor_ica_detector.pose.cad.colour_search import rough_poses, search_colour
@@ -36,6 +38,8 @@ from gabor_ica_detector.pose.cad.vectors import Fits, Lens
 from gabor_ica_detector.pose.camera import Camera
 from gabor_ica_detector.teaching.rendering import render_from
 
+logger = logging.getLogger(__name__)
+
 SEED_WAVES = 5, 5, 4, 4  # weak seeds that are followed up without depth, wave by wave
 DEPTH_SEEDS, FAIR_SEED = 3, 0.05  # and with it, if they have this score
 UNSEEN_SEEDS = 5  # of parts that depth does not show, being black, shiny or thin
@@ -54,7 +58,7 @@ class PoseEstimator:
     """Finds the poses of some parts. Several threads may share one."""
 
     def __init__(self, parts: dict[str, Part]) -> None:
-        self.parts = parts
+        self.parts, self._warned = parts, False
         if parts:
             self._warm_up()
 
@@ -78,6 +82,8 @@ class PoseEstimator:
         seeds = sorted(seeds, key=lambda seed: -seed.score)
         seeds = [undistorted_seed(seed, camera, lens) for seed in seeds if seed.label in self.parts]
         scene = None if depth is None else self.scene(*undistorted(depth, camera, roi))
+        if scene is not None and not self._warned:
+            self._check_range(scene, lens)
         image = in_colour(image)
         searcher = self if np.diff(image[::16, ::16]).any() else self._for_grey_frames
         candidates, scene = searcher.candidates(image, lens, scene, seeds, workers)
@@ -102,6 +108,20 @@ class PoseEstimator:
         least = BACKGROUND * min(part.mesh.radius for part in self.parts.values())
         frame = Frame(image, lens, scene, planes_in(scene, least))
         return self._by_depth(frame, seeds, workers), scene
+
+    def _check_range(self, scene: DepthMap, lens: Lens) -> None:
+        """Say once if the depth is so far off that no part could be seen: its unit may be wrong."""
+        depths = scene.cells[::8, ::8, 2]
+        nearest = float(depths.min(initial=np.inf, where=depths > 0))
+        pixels = lens[0] * max(part.diameter for part in self.parts.values()) / nearest
+        if 0 < pixels < 2 * SMALLEST_SIZE:
+            self._warned = True
+            logger.warning(
+                "the nearest depth is %.3g m, where the largest mesh is only %.0f pixels long: "
+                "check the unit of the depth, and mesh_unit",
+                nearest,
+                pixels,
+            )
 
     @cached_property
     def _for_grey_frames(self) -> PoseEstimator:

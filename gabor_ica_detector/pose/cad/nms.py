@@ -28,6 +28,7 @@ from gabor_ica_detector.pose.cad.viewpoints import NORMAL, Viewpoints
 FREE_SHARE = 0.15  # of a pose's evidence may belong to better ones at no cost, as borders blur
 MOST_SHARED = 0.6  # with more, it is another reading of what a better one explains
 SAME_POSE = {True: 0.25, False: 0.42}  # radii between rivals at least, with depth and without
+RIVALS = 3  # that count against a pose
 SHARING_COST = 10.0  # log odds for all of the evidence
 
 
@@ -92,8 +93,8 @@ def suppress(
 ) -> list[Candidate]:
     """Each label's best candidate at each place, the best first, with its log odds of being right.
 
-    It is weakened by its best rival: another pose or label for the same cells. If the frame cannot
-    tell the two apart, neither is half likely.
+    It is weakened by its rivals: other poses or labels for the same cells. If the frame cannot
+    tell two apart, neither is half likely.
     """
     kept = []
     for place in places_of(candidates, parts, scene):
@@ -101,7 +102,7 @@ def suppress(
         for best in {one.label: one for one in reversed(place.candidates)}.values():
             scorer, lead = (
                 DEPTH if best.by_depth else COLOUR,
-                lead_of(best, place, parts[best.label]),
+                lead_of(best, place, parts),
             )
             # A close race says little about which part it is, so the loser keeps a fair chance.
             ahead = (scorer.gain if lead > 0 else 1) * lead - scorer.doubt
@@ -110,16 +111,26 @@ def suppress(
     return sorted(kept, key=lambda found: -found.logit)
 
 
-def lead_of(found: Candidate, place: Place, part: Part) -> float:
-    """The log odds by which a candidate, a pose of `part`, is ahead of its best rival."""
-    equal = found.pose @ part.equal_poses
-    scales = np.full((3, 4), 0.0 if part.symmetries.is_ball else 0.5)
-    scales[:, 3] = np.array([1, 1, found.by_depth]) / part.mesh.radius**2
+def lead_of(found: Candidate, place: Place, parts: dict[str, Part]) -> float:
+    """The log odds by which a candidate is ahead of its best few rivals together."""
+    readings = [found]
     for other in place.candidates:
-        apart = (np.square(equal - other.pose)[:, :3] * scales).sum(axis=(1, 2)).min()
-        if other.label != found.label or apart > SAME_POSE[found.by_depth] ** 2:
-            return found.logit - other.logit
-    return math.inf
+        if len(readings) <= RIVALS and all(_differ(other, one, parts) for one in readings):
+            readings.append(other)
+    gain = (DEPTH if found.by_depth else COLOUR).gain
+    rivals = np.logaddexp.reduce([gain * one.logit for one in readings[1:]], initial=-math.inf)
+    return float(found.logit - rivals / gain)
+
+
+def _differ(found: Candidate, other: Candidate, parts: dict[str, Part]) -> bool:
+    """Whether two readings of a place have other labels, or poses that are clearly not the same."""
+    if found.label != other.label or found is other:
+        return found is not other
+    part = parts[found.label]
+    scales = np.full((3, 4), 0.0 if part.symmetries.is_ball else 0.5)
+    scales[:, 3] = np.array([1, 1, other.by_depth]) / part.mesh.radius**2
+    gaps = np.square(found.pose @ part.equal_poses - other.pose)[:, :3] * scales
+    return bool(gaps.sum(axis=(1, 2)).min() > SAME_POSE[other.by_depth] ** 2)
 
 
 @kernel

@@ -25,7 +25,7 @@ class Scorer(NamedTuple):
     gain: float
     """Rivals share their noise, so a lead between them counts this many times its size."""
     doubt: float
-    """Log odds against a pose that only ties with its best rival, as there may be more."""
+    """Log odds against a pose that only ties with its rivals, as there may be more."""
 
     def terms(self, values: dict[str, Array | float], count: int) -> Array:
         """(count, terms), in the order of `weights`. What `values` lacks is 0."""
