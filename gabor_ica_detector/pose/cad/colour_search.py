@@ -22,7 +22,7 @@ MATCHES, TRIED = 200, 32  # templates that are taken, and those of them that dif
 BATCH, POLISHED = 10, 4  # poses that are refined together, and those of them that go on
 COARSE = np.array([4.0, 2.5, 1.5])  # pixels between a line's samples, step by step
 MEDIUM, FINE = np.array([1.5, 1.5, 1.0]), np.array([1.0, 1.0, 1.0])
-FAINT = -4.0  # log odds under which the fine steps are not worth taking
+HOPELESS, FAINT = -4.5, -3.5  # log odds under which a seed is left after its first or second batch
 ASPECT = 0.45  # the most that the logarithms of two boxes' aspect ratios may differ
 TEMPLATE_TILT = 0.17  # radians: templates are 15 degrees apart
 REST_BONUS = 1.2  # matching points that a template gains for each unit of log odds that it rests
@@ -80,7 +80,8 @@ def search_colour(
         return Fits(poses, evidence, terms, logits).rows(kept)
 
     fits = best(poses[:BATCH], 32, COARSE, POLISHED)
-    if len(fits.poses):  # The best so far shows the foreground better than the seed did.
+    if len(fits.poses) and fits.logits[0] > HOPELESS:
+        # The best so far shows the foreground better than the seed did.
         outline = pixels_of(crop.lens, part.outline(fits.poses[0]))
         learn_foreground(crop, outline, part.templates.palette)
         others = best(poses[BATCH:], 32, COARSE, POLISHED)

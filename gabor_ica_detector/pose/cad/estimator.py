@@ -5,53 +5,30 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
 from gabor_ica_detector.formats.images import in_colour
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
-from gabor_ica_detector.learning.activations import sigmoid
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.settings import SMALLEST_SIZE
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.pose.cad.colour_fit import ColourEvidence
-from gabor_ica_detector.pose.cad.colour_search import rough_poses, search_colour
-from gabor_ica_detector.pose.cad.depth_fit import BACKGROUND, DepthEvidence, Frame, match_range
-from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map, grid_stride, uncertainty
-from gabor_ica_detector.pose.cad.depth_search import Budget, ScenePoints, search_depth, voted_poses
+from gabor_ica_detector.pose.cad.depth_fit import BACKGROUND, Frame
+from gabor_ica_detector.pose.cad.depth_map import DepthMap, depth_map, grid_stride
 from gabor_ica_detector.pose.cad.detections import describe, score_of
-from gabor_ica_detector.pose.cad.nms import Candidate, explained, places_of, suppress
+from gabor_ica_detector.pose.cad.nms import Candidate, suppress
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.pinhole import undistorted, undistorted_seed
-from gabor_ica_detector.pose.cad.scoring import COLOUR, plane_terms
-from gabor_ica_detector.pose.cad.seeds import range_of, range_on, worthwhile
 from gabor_ica_detector.pose.cad.support import (
-    NO_PLANES,
-    colour_support,
-    common_plane,
-    plane_behind,
     planes_in,
-    settled,
 )
-from gabor_ica_detector.pose.cad.vectors import Fits, Lens
+from gabor_ica_detector.pose.cad.vectors import Lens
+from gabor_ica_detector.pose.cad.with_depth import find_by_depth
+from gabor_ica_detector.pose.cad.without_depth import find_by_colour
 from gabor_ica_detector.pose.camera import Camera
 from gabor_ica_detector.teaching.rendering import render_from
 
 logger = logging.getLogger(__name__)
-
-SEED_WAVES = 5, 5, 4, 4  # weak seeds that are followed up without depth, wave by wave
-DEPTH_SEEDS, FAIR_SEED = 3, 0.05  # and with it, if they have this score
-UNSEEN_SEEDS = 5  # of parts that depth does not show, being black, shiny or thin
-THIN = 3.0  # uncertainties of the depth under which a part merges with the table
-SETTLING = 0.6  # a guessed plane's share in a resting part's range; its own size has the rest
-LIKELY = -1.5  # log odds from which a pose explains the seeds on it
-PLAUSIBLE = -3.0  # and from which it has a say on the plane
-# With depth, for all the parts together: a glance, then a search of what that leaves unexplained.
-GLANCE, SEARCH = Budget(600, 200, 96), Budget(1200, 420, 110)
-SURE = 1.0  # log odds from which a pose explains its depth
-FOUND_SHARE = 0.25  # of the search goes to a label that was found, against one that was not
-REFINED_A_SEED = 6
 
 
 class PoseEstimator:
@@ -89,7 +66,7 @@ class PoseEstimator:
         candidates, scene = searcher.candidates(image, lens, scene, seeds, workers)
         return [
             describe(found, self.parts[found.label], camera)
-            for found in suppress(candidates, self.parts, scene)
+            for found in suppress(candidates, self.parts, scene, min(min_scores.values()))
             if score_of(found, self.parts[found.label]) >= min_scores[found.label]
         ]
 
@@ -104,10 +81,10 @@ class PoseEstimator:
         """Every refined pose in an undistorted BGR picture, and the grid on which they compete."""
         if scene is None:
             scene = _empty_scene(image, lens)
-            return self._in_waves(image, lens, scene, seeds, workers), scene
+            return find_by_colour(self.parts, image, lens, scene, seeds, workers), scene
         least = BACKGROUND * min(part.mesh.radius for part in self.parts.values())
         frame = Frame(image, lens, scene, planes_in(scene, least))
-        return self._by_depth(frame, seeds, workers), scene
+        return find_by_depth(self.parts, frame, seeds, workers), scene
 
     def _check_range(self, scene: DepthMap, lens: Lens) -> None:
         """Say once if the depth is so far off that no part could be seen: its unit may be wrong."""
@@ -143,127 +120,6 @@ class PoseEstimator:
         """The grid that resolves the smallest part, or None if the picture has no depth."""
         stride = grid_stride(depth, lens, min(part.mesh.radius for part in self.parts.values()))
         return depth_map(depth, lens, stride) if stride else None
-
-    def _in_waves(
-        self, image: Array, lens: Lens, scene: DepthMap, seeds: list[Detection], workers: Workers
-    ) -> list[Candidate]:
-        """Follow the best seeds, then the best of those whose place and label are still open.
-
-        Once some parts are seen to rest on one plane, that guides the search for the others.
-        """
-        found: list[Candidate] = []
-        leaders: list[Candidate] = []
-        planes = NO_PLANES
-        for count in SEED_WAVES:
-            likely = [one for one in leaders if one.logit > LIKELY]
-            ranges = [
-                range_on(plane, seed, self.parts[seed.label], lens)
-                for plane in planes
-                for seed in seeds
-            ]
-            wave = worthwhile(seeds, count, likely, self.parts, lens, ranges)
-            found += self._by_colour(image, lens, [seeds[at] for at in wave], planes, workers)
-            seeds = [seed for at, seed in enumerate(seeds) if at not in wave]
-            places = places_of([one for one in found if one.logit > PLAUSIBLE], self.parts, scene)
-            leaders = [place.candidates[0] for place in places]
-            planes = common_plane(
-                [self.parts[one.label] for one in leaders],
-                np.array([one.pose for one in leaders]),
-                sigmoid(np.array([one.logit for one in leaders])),
-            )
-        return self._on_plane(found, planes, measured=False)
-
-    def _on_plane(self, found: list[Candidate], planes: Array, measured: bool) -> list[Candidate]:
-        """Add the evidence of a plane, if there is one, to poses from colour."""
-        result = []
-        for label in dict.fromkeys(one.label for one in found):
-            part, own = self.parts[label], [one for one in found if one.label == label]
-            poses = np.array([one.pose for one in own])
-            terms = plane_terms(colour_support(part, planes, poses))
-            poses, rests = settled(part, planes, poses, 1.0 if measured else SETTLING)
-            rows = zip(own, poses, terms, COLOUR.logits(terms), rests & measured, strict=True)
-            result += [
-                one._replace(pose=pose, logit=one.logit + gain, terms=one.terms + row, on_plane=on)
-                for one, pose, row, gain, on in rows
-            ]
-        return result
-
-    def _by_colour(
-        self, image: Array, lens: Lens, seeds: list[Detection], planes: Array, workers: Workers
-    ) -> list[Candidate]:
-        def follow(seed: Detection) -> list[Candidate]:
-            fits = search_colour(self.parts[seed.label], image, lens, seed, planes)
-            seen = ColourEvidence(*fits.evidence.T)
-            return _listed(seed.label, fits, seen.visible, seen.contour, by_depth=False)
-
-        return list(chain(*workers.map(follow, seeds)))
-
-    def _by_depth(self, frame: Frame, seeds: list[Detection], workers: Workers) -> list[Candidate]:
-        by_size = sorted(self.parts.values(), key=lambda one: one.mesh.radius)
-        largest = {part.pairs.spacing[0]: part.mesh.radius for part in by_size}
-        samples = {spacing: ScenePoints.of(frame, spacing, largest[spacing]) for spacing in largest}
-
-        def fitted(label: str, poses: Array, count: int) -> list[Candidate]:
-            fits = search_depth(self.parts[label], frame, poses, count)
-            seen = DepthEvidence(*fits.evidence.T)
-            match = seen.confirmed / (1 - seen.hidden - seen.unknown).clip(1e-9)
-            return _listed(label, fits, 1 - seen.hidden, match, by_depth=True)
-
-        def vote(label: str, budget: Budget) -> list[Candidate]:
-            part, own = self.parts[label], [seed for seed in seeds if seed.label == label]
-            poses = voted_poses(part, frame, samples[part.pairs.spacing[0]], own, budget)
-            return fitted(label, poses, budget.refined)
-
-        def round_of(budget: Budget, sure: list[Candidate]) -> list[Candidate]:
-            shares = dict.fromkeys(self.parts, 1.0) | {one.label: FOUND_SHARE for one in sure}
-            budgets = {
-                label: budget.share(shares[label] / sum(shares.values())) for label in shares
-            }
-            return list(chain(*workers.map(lambda label: vote(label, budgets[label]), budgets)))
-
-        def follow(seed: Detection) -> list[Candidate]:
-            part = self.parts[seed.label]
-            crop, poses = rough_poses(part, frame.image, frame.lens, seed, frame.planes)
-            poses = crop.rotation @ poses
-            match_range(frame.scene, part.viewpoints, poses)
-            return fitted(seed.label, poses, REFINED_A_SEED)
-
-        found = round_of(GLANCE, [])
-        places = places_of([one for one in found if one.logit > SURE], self.parts, frame.scene)
-        sure = [place.candidates[0] for place in places]
-        cells = explained(sure, self.parts, frame.scene)
-        samples = {spacing: points.without(frame, cells) for spacing, points in samples.items()}
-        found += round_of(SEARCH, sure)
-        sure = [one for one in found if one.logit > 0]
-
-        ranges = [range_of(seed, frame) for seed in seeds]
-        solid, unseen = [], []
-        for seed, depth in zip(seeds, ranges, strict=True):
-            thickness = 2 * self.parts[seed.label].rests[0, 3]
-            if depth and thickness < THIN * uncertainty.py_func(frame.scene, depth, 1.0):
-                unseen.append((seed, depth))
-            elif seed.score > FAIR_SEED:
-                (solid if depth else unseen).append((seed, depth))
-
-        def chosen(rows: list[tuple[Detection, float]], count: int) -> list[Detection]:
-            own, depths = [seed for seed, _ in rows], [depth for _, depth in rows]
-            return [own[at] for at in worthwhile(own, count, sure, self.parts, frame.lens, depths)]
-
-        found += chain(*workers.map(follow, chosen(solid, DEPTH_SEEDS)))
-        for seed in chosen(unseen, UNSEEN_SEEDS):
-            planes = plane_behind(frame.scene, frame.planes, seed.box, frame.lens)
-            fits = self._by_colour(frame.image, frame.lens, [seed], planes, workers)
-            found += self._on_plane(fits, planes, measured=True)
-        return found
-
-
-def _listed(
-    label: str, fits: Fits, visible: Array, match: Array, by_depth: bool
-) -> list[Candidate]:
-    rows = zip(fits.poses, fits.logits.tolist(), visible, match, strict=True)
-    return [
-        Candidate(label, *row, by_depth, terms) for row, terms in zip(rows, fits.terms, strict=True)
-    ]
 
 
 def _empty_scene(image: Array, lens: Lens) -> DepthMap:

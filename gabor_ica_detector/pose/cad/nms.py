@@ -15,6 +15,7 @@ from gabor_ica_detector.pose.cad.depth_map import DepthMap
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.scoring import COLOUR, DEPTH
 from gabor_ica_detector.pose.cad.vectors import (
+    Fits,
     dot,
     minus,
     moved,
@@ -49,6 +50,16 @@ class Candidate(NamedTuple):
     """Whether it was fitted by colour, but has its range from a plane that depth shows."""
 
 
+def candidates_of(
+    label: str, fits: Fits, visible: Array, match: Array, by_depth: bool
+) -> list[Candidate]:
+    """A candidate for each fit."""
+    rows = zip(fits.poses, fits.logits.tolist(), visible, match, strict=True)
+    return [
+        Candidate(label, *row, by_depth, terms) for row, terms in zip(rows, fits.terms, strict=True)
+    ]
+
+
 class Place(NamedTuple):
     """The readings of one piece of a frame."""
 
@@ -63,9 +74,12 @@ def places_of(candidates: list[Candidate], parts: dict[str, Part], scene: DepthM
     return _contest(candidates, parts, scene)[0]
 
 
-def explained(candidates: list[Candidate], parts: dict[str, Part], scene: DepthMap) -> Array:
-    """True in the cells of the scene that these candidates account for."""
-    return np.asarray(_contest(candidates, parts, scene)[1] >= 0)
+def explained(
+    candidates: list[Candidate], parts: dict[str, Part], scene: DepthMap
+) -> tuple[list[Candidate], Array]:
+    """The best candidate of each place, and a mask of the scene's cells that those account for."""
+    places, claims = _contest(candidates, parts, scene)
+    return [place.candidates[0] for place in places], claims >= 0
 
 
 def _contest(
@@ -89,16 +103,18 @@ def _contest(
 
 
 def suppress(
-    candidates: list[Candidate], parts: dict[str, Part], scene: DepthMap
+    candidates: list[Candidate], parts: dict[str, Part], scene: DepthMap, least: float = 0.0
 ) -> list[Candidate]:
     """Each label's best candidate at each place, the best first, with its log odds of being right.
 
     It is weakened by its rivals: other poses or labels for the same cells. If the frame cannot
-    tell two apart, neither is half likely.
+    tell two apart, neither is half likely. Places less likely than `least` are left out.
     """
     kept = []
     for place in places_of(candidates, parts, scene):
         present = place.candidates[0].logit - place.cost
+        if sigmoid(np.array(present)) < least:
+            continue
         for best in {one.label: one for one in reversed(place.candidates)}.values():
             scorer, lead = (
                 DEPTH if best.by_depth else COLOUR,
