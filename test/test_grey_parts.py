@@ -11,6 +11,7 @@ from shapes import frame_of
 import gabor_ica_detector as gid
 from gabor_ica_detector.demo.parts import draw_parts
 from gabor_ica_detector.methods.cascade import finder
+from gabor_ica_detector.methods.cascade.candidates import CandidateSearch
 from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
 
 KIT = fasteners()
@@ -61,7 +62,7 @@ def test_proposals_go_on_while_they_find_objects(grey_detector, tray, monkeypatc
     monkeypatch.setattr(Verifier, "match_copies", lambda *_: None)
     frame = tray.photograph()
     waves = len(grey_detector.detect(frame))
-    monkeypatch.setattr(finder, "CROWDED", 100)
+    monkeypatch.setattr(CandidateSearch, "may_hold_more", lambda *_: False)
     assert waves > len(grey_detector.detect(frame)) + 3
 
 

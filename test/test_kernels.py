@@ -6,8 +6,10 @@ import pytest
 from scipy.signal import correlate2d
 from sklearn.linear_model import LogisticRegression
 
+from gabor_ica_detector.geometry.boxes import bounds
 from gabor_ica_detector.geometry.ellipses import ellipse_distances, ellipse_of
 from gabor_ica_detector.geometry.nms import ellipse_nms
+from gabor_ica_detector.geometry.transforms import placed_bounds, transform_points
 from gabor_ica_detector.kernels.affine import Layer, pack
 from gabor_ica_detector.kernels.pyramid import build_pyramid, cut
 from gabor_ica_detector.kernels.threads import Workers
@@ -21,6 +23,7 @@ from gabor_ica_detector.methods.cascade.crops import GEOMETRY, Crops
 from gabor_ica_detector.methods.cascade.training import trainers
 from gabor_ica_detector.methods.cascade.training.samples import UNDECIDED
 from gabor_ica_detector.methods.cascade.verify import retrieval
+from gabor_ica_detector.plugins import FilterBank
 from gabor_ica_detector.plugins.fitted import ReadyTransform
 from gabor_ica_detector.transforms.gabor import Gabor
 
@@ -62,16 +65,30 @@ def test_a_coarse_cut_averages_its_pixels(picture):
     np.testing.assert_allclose(patch.transpose(1, 2, 0), expected, atol=1.01)
 
 
-@pytest.mark.parametrize("sigma", [0.6, 1.1, 1.5, 2.0, 2.6])
-def test_cells_hold_the_pooled_magnitudes_up_to_a_gain(picture, sigma):
-    transform, picture = ReadyTransform("gabor", Gabor(sigma=sigma), {}), picture.transpose(1, 0, 2)
+class Lopsided:
+    """Filters with no symmetry, more of them than the kernel sums at once."""
+
+    def bank(self, state):
+        real, imaginary = np.random.default_rng(0).standard_normal((2, 7, 5, 5))
+        return FilterBank(real + 1j * imaginary)
+
+
+@pytest.mark.parametrize("plugin", [*(Gabor(sigma=s) for s in (0.6, 1.1, 1.5, 2, 2.6)), Lopsided()])
+def test_cells_hold_the_pooled_magnitudes_over_the_contrast_round_them(picture, plugin):
+    transform, picture = ReadyTransform("tested", plugin, {}), picture.transpose(1, 0, 2)
     compute, warps = features.Cells(transform), np.eye(3)[None, :2].copy()
     (result,) = compute(build_pyramid(picture), warps, 20, 16, 0)
-    grey = np.pad(picture.mean(axis=2), round(2 * sigma), mode="edge")
-    full = np.dstack([abs(correlate2d(grey, f, "valid")) for f in transform.bank.filters])
-    expected = sum(full[y::4, x::4] for x, y in zip(features.TAPS_X, features.TAPS_Y, strict=True))
-    shares = [part / part.sum(axis=2, keepdims=True) for part in (result[..., 8:14], expected)]
-    np.testing.assert_allclose(*shares, atol=1e-3)
+    filters = transform.bank.filters / abs(transform.bank.filters).sum(axis=(1, 2)).mean()
+    grey = np.pad(picture.mean(axis=2) / 255, filters.shape[1] // 2, mode="edge")
+    full = np.dstack([abs(correlate2d(grey, f, "valid")) for f in filters])
+    pooled = (
+        sum(full[y::4, x::4] for x, y in zip(features.TAPS_X, features.TAPS_Y, strict=True)) / 4
+    )
+    weights = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 8
+    contrast = correlate2d(pooled.mean(axis=2), weights, "same", "symm")
+    contrast += features.FLAT * 0.4 * (result[..., 0] * features.QUANTUM + 0.5)
+    steps = (pooled / contrast[..., None] / features.QUANTUM).clip(max=127)
+    np.testing.assert_allclose(result[..., 8 : compute.channels], steps, atol=0.6)  # rounding
 
 
 def test_cells_name_a_colour_and_hardly_mind_the_light():
@@ -80,6 +97,7 @@ def test_cells_name_a_colour_and_hardly_mind_the_light():
         compute(
             build_pyramid(np.full((8, 8, 3), colour, np.uint8)), np.eye(3)[None, :2].copy(), 1, 1, 0
         ).ravel()
+        * features.QUANTUM
         for colour in ((40, 40, 220), (20, 20, 110))
     )
     assert bright[0] > dim[0] and bright[1] > 1 and bright[2] == 0
@@ -127,9 +145,9 @@ def test_a_crops_geometry_comes_back_at_any_rotation_and_flip(random):
     circles = truths[:, None, :2] + 18 * np.c_[np.cos(turns), np.sin(turns)]
     crops = Crops(ellipses, random.uniform(-3, 3, 20), random.choice([-1, 1], 20))
     geometry = crops.encode(truths, circles)
-    np.testing.assert_allclose(crops.corrected(geometry), truths, atol=1e-9)
-    radii = np.linalg.norm(crops.hulls(geometry) - truths[:, None, :2], axis=2)
-    np.testing.assert_allclose(radii, 18, atol=1.2)
+    ellipses, boxes = crops.decode(geometry.astype(np.float32))
+    np.testing.assert_allclose(ellipses, truths, atol=1e-5)
+    np.testing.assert_allclose(boxes, bounds(circles), atol=1.2)
 
 
 def test_backward_gives_the_gradient_of_forward(random):
@@ -154,7 +172,7 @@ def test_a_crops_errors_are_the_gradient_of_its_loss(random):
     outputs = random.standard_normal((4, GEOMETRY + 3), np.float32)
     targets, labels = np.zeros((4, GEOMETRY), np.float32), np.array([1, UNDECIDED, -1, -1])
     unmarked = np.array([[True, False]] * 3 + [[False, False]])
-    errors = trainers._crop_gradients(outputs.copy(), np.arange(4), labels, targets, unmarked)
+    errors = trainers.crop_gradients(outputs.copy(), np.arange(4), labels, targets, unmarked)
     outputs[2, GEOMETRY] = -np.inf  # background that may be label 0 says nothing against it
     expected = softmax(outputs[:, GEOMETRY:]) - np.eye(3)[[1, 0, 2, 2]]
     np.testing.assert_allclose(errors[:, GEOMETRY:], expected * [[1], [0], [1], [1]], atol=1e-6)
@@ -206,23 +224,15 @@ def test_workers_keep_the_order_and_pass_errors_on():
 
 
 @pytest.mark.parametrize("passing", [1, 40, 500])
-def test_the_gate_passes_its_best_windows_to_the_proposal_head(random, passing):
-    level = random.standard_normal((14, 17, 16), np.float32)
-    windows = (np.arange(12)[:, None] * 17 + np.arange(15)).ravel() * 16
-    offsets = np.array([0, 5, 16 + 3, 17 * 16 + 1])
-    gate, proposal_head = (
-        Perceptron.random(widths, random) for widths in ([4, 16, 1], [4, 32, 16, 7])
-    )
-    gate.parameters[2] *= 20
-    passed = proposal_kernels.gate(
-        level, 1, offsets, gate.layers()[0].packed, gate.parameters[2].ravel(), passing
-    )
-    votes = gate.forward(level.ravel()[windows[:, None] + offsets])[-1].ravel()
-    chosen = np.isin(windows, passed)
+def test_the_gate_passes_its_best_windows(random, passing):
+    votes, windows = 3 * random.standard_normal((180, 1), np.float32), 16 * np.arange(180)
+    chosen = np.isin(windows, proposal_kernels.best_windows(votes, windows, passing))
     assert chosen.sum() == min(passing, len(windows))
     assert votes[chosen].min() > votes[~chosen].max(initial=-99) - 2 * proposal_kernels.BIN_WIDTH
-    outputs = proposal_kernels.proposal_head(
-        level, passed, offsets, *(layer.packed for layer in proposal_head.layers())
-    )
-    expected = proposal_head.forward(level.ravel()[passed[:, None] + offsets])[-1]
-    np.testing.assert_allclose(outputs[:, :7], expected, atol=1e-5)
+
+
+def test_placed_bounds_are_those_of_the_mapped_corners(random):
+    polygons, poses = random.standard_normal((3, 7, 2)), random.standard_normal((5, 2, 3))
+    chosen = random.integers(0, 3, 5)
+    expected = bounds(transform_points(polygons[chosen], poses))
+    np.testing.assert_allclose(placed_bounds(polygons, chosen, poses), expected)

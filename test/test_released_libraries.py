@@ -11,7 +11,7 @@ from gabor_ica_detector.formats.library import VERSION
 RELEASED = Path(__file__).parent / "released"
 
 
-@pytest.mark.parametrize("name", ["format-1.gica", "format-2.gica"])
+@pytest.mark.parametrize("name", [f"format-{number}.gica" for number in range(1, VERSION + 1)])
 def test_a_released_library_opens_and_detects(name, frames, caplog):
     library, parts = gid.Library.load(RELEASED / name), draw_parts()
     assert [view.label for view in library.views] == ["board", "bracket", "gear"]

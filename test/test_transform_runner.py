@@ -89,7 +89,11 @@ def test_strided_colour_outputs_are_put_where_they_belong_in_every_method(stride
 
     cells = Cells(transform)(PYRAMID, at(0, 0)[None], 32, 40, 0)[0, ..., COLOURS : COLOURS + 3]
     pooled = dense.reshape(32, CELL, 40, CELL, 3).mean(axis=(1, 3))
-    np.testing.assert_allclose(cells / cells[..., :1], pooled / pooled[..., :1], 1e-3)
+    # A cell holds them times a gain of its own, rounded, from the middle of a byte's range.
+    steps = cells - 63.5
+    gains = (steps * pooled).sum(axis=2, keepdims=True) / (pooled**2).sum(axis=2, keepdims=True)
+    assert steps.mean() > 15
+    np.testing.assert_allclose(steps, gains * pooled, atol=0.75)
     assert plugin.builds == 1
 
 

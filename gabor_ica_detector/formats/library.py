@@ -32,7 +32,7 @@ from gabor_ica_detector.model.types import Array
 logger = logging.getLogger(__name__)
 
 FORMAT = "gabor_ica_detector library"
-VERSION = 2
+VERSION = 3
 """Rises whenever the fitted arrays change their meaning. Older libraries are fitted again."""
 MAX_LIBRARY_BYTES = 2 * 2**30
 

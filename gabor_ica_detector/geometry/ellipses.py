@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import inner, kernel, leaf
 from gabor_ica_detector.model.types import Array
 
 THINNEST = 1 / 7  # the short radius is blended with this share of the long one
@@ -58,7 +58,7 @@ def gaussians(ellipses: Array) -> Array:
     return out
 
 
-@inner
+@leaf
 def bhattacharyya(these: Array, this: int, those: Array, that: int, enough: float) -> Any:
     """The distance between two rows of `gaussians`, or a lower bound once that exceeds `enough`."""
     x, y = these[this, 0] - those[that, 0], these[this, 1] - those[that, 1]

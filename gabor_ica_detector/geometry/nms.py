@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from gabor_ica_detector.geometry.ellipses import bhattacharyya, gaussians
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.model.types import Array
 
 
-@inner
+@leaf
 def pair_iou(boxes: Array, this: int, that: int) -> float:
     """For kernels: the intersection over union of two rows."""
     width = min(boxes[this, 2], boxes[that, 2]) - max(boxes[this, 0], boxes[that, 0])

@@ -7,6 +7,7 @@ import math
 import cv2
 import numpy as np
 
+from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.model.types import Array
 
 
@@ -24,6 +25,21 @@ def similarity(scale: float, angle: float = 0.0, x: float = 0.0, y: float = 0.0)
 def transform_points(points: Array, poses: Array) -> Array:
     """Map (count, corners, 2) points by their (count, 2, 3) affine poses."""
     return np.asarray(points @ poses[:, :, :2].transpose(0, 2, 1) + poses[:, None, :, 2])
+
+
+@kernel
+def placed_bounds(polygons: Array, chosen: Array, poses: Array) -> Array:
+    """The box of each `chosen` one of (polygons, corners, 2), once its 2x3 pose has mapped it."""
+    boxes = np.empty((len(poses), 4))
+    for row in range(len(poses)):
+        for side in range(2):
+            low, high = math.inf, -math.inf
+            for corner in range(polygons.shape[1]):
+                x, y = polygons[chosen[row], corner, 0], polygons[chosen[row], corner, 1]
+                reach = poses[row, side, 0] * x + poses[row, side, 1] * y + poses[row, side, 2]
+                low, high = min(low, reach), max(high, reach)
+            boxes[row, side], boxes[row, 2 + side] = low, high
+    return boxes
 
 
 def rotation_and_scale(poses: Array) -> Array:

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gabor_ica_detector.kernels.affine import BLOCK, UNBOUNDED, affine, pack
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.kernels.simd import WIDTH, load, maximum, peek, splat, sqrt, store
 from gabor_ica_detector.model.types import Array
+
+TOGETHER = 6  # filters whose sums fit in the registers
+NO_TAP = -1
 
 
 class KernelBank(NamedTuple):
@@ -63,46 +66,67 @@ def correlate(
             result[at] = line[at]
 
 
-@inner
+def fold(bank: KernelBank) -> tuple[Array, Array]:
+    """Lay a bank out for `correlate_cells`: (terms, 2) taps of its window, and their weights.
+
+    Where the real parts are even and the imaginary parts odd, as in Gabor filters, a term is two
+    opposite taps, which halves the work. Otherwise it is one tap, and NO_TAP. The weights are
+    (blocks, terms, real and imaginary, TOGETHER).
+    """
+    channels, side = bank.taps.shape[:2]
+    taps = bank.taps.reshape(channels, side**2, 2)
+    terms = np.c_[np.arange(side**2), np.full(side**2, NO_TAP)]
+    if np.allclose(taps, taps[:, ::-1] * (1, -1), rtol=0, atol=1e-7):
+        terms = terms[: side**2 // 2 + 1]
+        terms[:-1, 1] = side**2 - 1 - terms[:-1, 0]
+    weights = np.pad(taps[:, : len(terms)], ((0, -channels % TOGETHER), (0, 0), (0, 0)))
+    return terms, weights.reshape(-1, TOGETHER, len(terms), 2).transpose(0, 2, 3, 1).copy()
+
+
+@leaf
 def correlate_cells(
     grey: Array,
     windows: Array,
     at: int,
-    taps: Array,
+    weights: Array,
     magnitude: bool,
     floor: float,
-    first: int,
     out: Array,
+    to: int,
 ) -> None:
-    """Set `out[first + channel]` to eight cells' responses, each the mean over four pixels.
+    """Write eight cells' responses, each the mean over some pixels, from `to` in `out`'s rows.
 
-    `windows` is (side * side, 4): where in `grey`, from `at`, each tap of each of the four pixels
-    lies for the first cell. The next seven numbers are those of the next seven cells.
+    `windows` is (pixels, terms, 2): where in `grey`, from `at`, the taps that `fold` gave lie for
+    the first cell. The next seven numbers are those of the next seven cells.
     """
-    entries = len(windows)
-    for channel in range(len(taps)):
-        real0 = real1 = real2 = real3 = splat(0)
-        imaginary0 = imaginary1 = imaginary2 = imaginary3 = splat(0)
-        for entry in range(entries):
-            real = peek(taps, 2 * (channel * entries + entry))
-            imaginary = peek(taps, 2 * (channel * entries + entry) + 1)
-            value = load(grey, at + peek(windows, 4 * entry))
-            real0, imaginary0 = real0 + value * real, imaginary0 + value * imaginary
-            value = load(grey, at + peek(windows, 4 * entry + 1))
-            real1, imaginary1 = real1 + value * real, imaginary1 + value * imaginary
-            value = load(grey, at + peek(windows, 4 * entry + 2))
-            real2, imaginary2 = real2 + value * real, imaginary2 + value * imaginary
-            value = load(grey, at + peek(windows, 4 * entry + 3))
-            real3, imaginary3 = real3 + value * real, imaginary3 + value * imaginary
-        pooled = (
-            _combined(real0, imaginary0, magnitude, floor)
-            + _combined(real1, imaginary1, magnitude, floor)
-            + _combined(real2, imaginary2, magnitude, floor)
-            + _combined(real3, imaginary3, magnitude, floor)
-        )
-        store(out, (first + channel) * WIDTH, pooled * 0.25)
+    (pixels, terms, _), zero = windows.shape, splat(0)
+    for block in range(len(weights)):
+        for pixel in range(pixels):
+            real = imaginary = (zero, zero, zero, zero, zero, zero)
+            for term in range(terms):
+                near = load(grey, at + peek(windows, 2 * (pixel * terms + term)))
+                far = load(grey, at + peek(windows, 2 * (pixel * terms + term) + 1))
+                first = 2 * TOGETHER * (block * terms + term)
+                real = _added(real, near + far, weights, first)
+                imaginary = _added(imaginary, near - far, weights, first + TOGETHER)
+            for channel in range(TOGETHER):
+                place = to + (TOGETHER * block + channel) * out.shape[1]
+                response = _combined(real[channel], imaginary[channel], magnitude, floor)
+                store(out, place, response * (1 / pixels) + (load(out, place) if pixel else zero))
 
 
-@inner
+@leaf
+def _added(sums: Any, value: Any, weights: Array, first: int) -> Any:
+    return (
+        sums[0] + value * peek(weights, first),
+        sums[1] + value * peek(weights, first + 1),
+        sums[2] + value * peek(weights, first + 2),
+        sums[3] + value * peek(weights, first + 3),
+        sums[4] + value * peek(weights, first + 4),
+        sums[5] + value * peek(weights, first + 5),
+    )
+
+
+@leaf
 def _combined(real: Any, imaginary: Any, magnitude: bool, floor: float) -> Any:
     return sqrt(real * real + imaginary * imaginary) if magnitude else maximum(real, floor)

@@ -5,18 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
-from gabor_ica_detector.kernels.simd import (
-    WIDTH,
-    floor,
-    gather_pairs,
-    maximum,
-    minimum,
-    ramp,
-    store,
-)
+from gabor_ica_detector.kernels.byte_simd import MOST_SPOTS, bilinear, new_spots, set_spot
+from gabor_ica_detector.kernels.compilation import kernel, leaf
+from gabor_ica_detector.kernels.simd import WIDTH, maximum, minimum, ramp, store
 from gabor_ica_detector.model.types import Array
 
 SHARPNESS = 1.15  # an octave is read in steps of 1/1.15 to 2/1.15 of its pixels
@@ -39,7 +33,8 @@ def build_pyramid(frame: Array) -> Pyramid:
         end += 3 * (width >> octave) * (height >> octave)
     pixels = np.empty(end + 3 * width + 8, np.uint8)
     pixels[end:] = 0  # read, with no weight, beyond the last pixel
-    pixels[: 3 * width * height].reshape(height, width, 3)[:] = frame.reshape(height, width, -1)
+    finest = pixels[: 3 * width * height].reshape(height, width, 3)
+    finest[:] = frame if frame.shape[2:] == (3,) else cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR)
     pyramid = Pyramid(pixels, np.array(octaves))
     _halve(*pyramid)
     return pyramid
@@ -69,13 +64,13 @@ def _halve(pixels: Array, octaves: Array) -> None:
                 out[3 * x + 2] = (sums[6 * x + 2] + sums[6 * x + 5]) >> 2
 
 
-@inner
+@leaf
 def scale_of(warp: Array) -> float:
     """How much a 2x3 map enlarges."""
     return math.sqrt(abs(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0])) + 1e-9
 
 
-@inner
+@leaf
 def octave_for(octaves: Array, step: float) -> Any:
     """The start, width, height and scale of the octave to read in steps of `step` frame pixels."""
     octave = max(0, min(int(np.log2(max(step * SHARPNESS, 1.0))), len(octaves) - 1))
@@ -83,24 +78,31 @@ def octave_for(octaves: Array, step: float) -> Any:
     return octaves[octave, 0], octaves[octave, 1], octaves[octave, 2], scale
 
 
-@inner
-def sample(pixels: Array, octave: Any, x: Any, y: Any) -> Any:
-    """Interpolate blue, green and red at eight points of the frame. Its rim goes on outside it."""
-    start, width, height, scale = octave
+@leaf
+def aim(spots: Any, slot: int, octave: Any, x: Any, y: Any) -> None:
+    """Note eight points of the frame in a slot of `new_spots`. Its rim goes on outside it.
+
+    Aim at many in one loop, and `read` them in another: that is twice as quick as `sample`, in
+    which each read waits for its address.
+    """
+    _, width, height, scale = octave
     x = minimum(maximum(x * scale - 0.5, 0), width - 1)
     y = minimum(maximum(y * scale - 0.5, 0), height - 1)
-    left, top = floor(x), floor(y)
-    x, y = x - left, y - top
-    b00, g00, r00, b01, g01, r01 = gather_pairs(pixels, start, 3 * width, left, top)
-    b10, g10, r10, b11, g11, r11 = gather_pairs(pixels, start + 3 * width, 3 * width, left, top)
-    w11 = x * y
-    w01, w10 = x - w11, y - w11
-    w00 = 1 - x - w10
-    return (
-        b00 * w00 + b01 * w01 + b10 * w10 + b11 * w11,
-        g00 * w00 + g01 * w01 + g10 * w10 + g11 * w11,
-        r00 * w00 + r01 * w01 + r10 * w10 + r11 * w11,
-    )
+    set_spot(spots, slot, 3 * width, x, y)
+
+
+@leaf
+def read(pixels: Array, octave: Any, spots: Any, slot: int) -> Any:
+    """Interpolate blue, green and red at the points of a slot."""
+    return bilinear(pixels, octave[0], 3 * octave[1], spots, slot)
+
+
+@leaf
+def sample(pixels: Array, octave: Any, x: Any, y: Any) -> Any:
+    """`aim` and `read` at once."""
+    spots, slot = new_spots(), np.int64(0)
+    aim(spots, slot, octave, x, y)
+    return read(pixels, octave, spots, slot)
 
 
 @kernel
@@ -110,14 +112,19 @@ def cut(pixels: Array, octaves: Array, warp: Array, left: int, top: int, out: Ar
     `warp` is the 2x3 map from patch to frame. The columns are a multiple of eight.
     """
     _, rows, columns = out.shape
-    octave = octave_for(octaves, scale_of(warp))
+    octave, spots = octave_for(octaves, scale_of(warp)), new_spots()
     x_step, y_step = np.float32(warp[0, 0]), np.float32(warp[1, 0])
     for row in range(rows):
         x = np.float32(warp[0, 1] * (top + row + 0.5) + warp[0, 2] + x_step * (left + 0.5))
         y = np.float32(warp[1, 1] * (top + row + 0.5) + warp[1, 2] + y_step * (left + 0.5))
-        for column in range(0, columns, WIDTH):
-            along = ramp() + column
-            blue, green, red = sample(pixels, octave, along * x_step + x, along * y_step + y)
-            store(out, row * columns + column, blue)
-            store(out, (rows + row) * columns + column, green)
-            store(out, (2 * rows + row) * columns + column, red)
+        for first in range(0, columns, MOST_SPOTS * WIDTH):
+            slots = min(MOST_SPOTS, (columns - first) // WIDTH)
+            for slot in range(slots):
+                along = ramp() + (first + slot * WIDTH)
+                aim(spots, slot, octave, along * x_step + x, along * y_step + y)
+            for slot in range(slots):
+                blue, green, red = read(pixels, octave, spots, slot)
+                at = row * columns + first + slot * WIDTH
+                store(out, at, blue)
+                store(out, rows * columns + at, green)
+                store(out, 2 * rows * columns + at, red)

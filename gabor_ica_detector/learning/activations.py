@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.model.types import Array
 
 LOWEST_LOGIT = -30  # below the highest; lower ones would give denormal numbers, which are slow
 
 
-@inner
+@leaf
 def softmax_into(logits: Array, scale: float, out: Array) -> None:
     """Set `out` to `scale` times the softmax of one row of logits."""
     highest, total = -np.inf, 0.0

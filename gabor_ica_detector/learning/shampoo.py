@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -23,14 +24,23 @@ class Shampoo:
     """Shampoo (Gupta, Koren and Singer, 2018), on a rate that warms up and falls to zero.
 
     Each step is the running mean of the gradient, whitened along every axis of its array. That
-    needs fewer steps than Adam. `places` is how many like parts a wide input consists of.
+    needs fewer steps than Adam. Weights and biases alternate in `parameters`, and `places` says for
+    each layer how many like parts its input consists of.
     """
 
     def __init__(
-        self, parameters: list[Array], steps: int, rate: float, decay: float, places: int = 0
+        self,
+        parameters: list[Array],
+        steps: int,
+        rate: float,
+        decay: float,
+        places: Sequence[int] = (),
     ) -> None:
         self._steps, self._rate, self._decay = steps, rate, decay
-        self._preconditioners = [_Preconditioner(values, places) for values in parameters]
+        self._preconditioners = [
+            _Preconditioner(values, places[at // 2] if at < 2 * len(places) else 0)
+            for at, values in enumerate(parameters)
+        ]
         self._done = 0
 
     def step(self, gradients: list[Array]) -> None:

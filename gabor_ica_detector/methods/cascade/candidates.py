@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.nms import ellipse_nms
+from gabor_ica_detector.geometry.nms import ellipse_nms, far_from
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.learning.activations import softmax
@@ -16,6 +16,7 @@ from gabor_ica_detector.methods.cascade.crops import AugmentationLimits
 from gabor_ica_detector.methods.cascade.dense_head import DenseHead
 from gabor_ica_detector.methods.cascade.fusion import DensePredictions
 from gabor_ica_detector.methods.cascade.proposal import (
+    FOUND_DISTANCE,
     Proposals,
     ProposalWaves,
     Proposer,
@@ -29,11 +30,11 @@ LOOK_ROTATION = 0.3  # radians by which the later looks are turned, one each way
 SECOND_WEIGHTS, THIRD_WEIGHTS = (1 / 2, 3 / 4), (1 / 3, 1 / 2)  # see `Predictions.blend`
 LEAST_PROBABILITY = 0.005  # of a label on the shortlist
 SHORTLISTED, THIRD_LOOKS = 0.55, 0.36  # to a proposal of the search's budget
-CROWD_SHORTLISTED = 0.15  # to a proposal beyond it
 SURE, SURE_LABEL = 0.8, 0.3  # the objectness and probability that go on, whatever the budget
 NMS_DISTANCE = 0.1
 SIZE_SLACK = 1.15  # the classifier's sizes are rough
 PROPOSAL_WEIGHT = 0.25  # of a proposal's log-odds, in the classifier's
+CROWDED, EARLY = 1 / 6, 0.35  # shares of a wave's proposals; see `may_hold_more`
 
 
 class Shortlist(NamedTuple):
@@ -67,8 +68,7 @@ class CandidateSearch:
         self._classify = partial(networks.classifier, pyramid, workers=workers)
         self._search, self._limits, self._dense = search, networks.limits, None
         self._waves = ProposalWaves(networks.proposer, pyramid, search, workers)
-        self.budget = candidate_budget(self._waves.first.windows)
-        """The usual number of proposals in a wave."""
+        self._budget = candidate_budget(self._waves.first.windows)
         if networks.dense_head:
             self._dense = DensePredictions(networks.dense_head(pyramid, search, workers))
 
@@ -76,18 +76,28 @@ class CandidateSearch:
         """What may be an object. One place may have several labels."""
         return self._screen(self._waves.first, self._dense.peaks() if self._dense else None)
 
+    def may_hold_more(self, found: Array) -> bool:
+        """Whether a second wave is worth its time, given the (count, 5) ellipses found so far.
+
+        It is if they are many, or if one ranked so low that others may lie just below the cut.
+        """
+        early = self._waves.first.ellipses[: round(EARLY * self._budget)]
+        return len(found) >= CROWDED * self._budget or bool(
+            far_from(found, early, FOUND_DISTANCE).any()
+        )
+
     def more(self, found: Array) -> Shortlist:
         """The next best, away from the (count, 5) ellipses of the objects that were found."""
         return self._screen(self._waves.more(found), None)
 
     def _screen(self, proposals: Proposals, peaks: Predictions | None) -> Shortlist:
-        ellipses, scores, usual = proposals.ellipses, proposals.scores, self.budget
+        ellipses, scores, usual = proposals.ellipses, proposals.scores, self._budget
         if peaks:
             ellipses, scores = (
                 np.r_[ellipses, peaks.ellipses],
                 np.r_[scores, np.zeros(len(peaks.boxes))],
             )
-        budget = round(SHORTLISTED * usual + CROWD_SHORTLISTED * max(0, len(scores) - usual))
+        budget = round(SHORTLISTED * usual)
         first = self._classify(ellipses)
         judged = self._dense.fused(first) if self._dense else first
         objectness, best_labels = judged.objectness(), judged.logits[:, :-1].argmax(axis=1)

@@ -2,42 +2,35 @@
 
 from __future__ import annotations
 
+import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.boxes import bounds
-from gabor_ica_detector.kernels.affine import Layer, pack
+from gabor_ica_detector.kernels.byte_simd import GROUP, MOST_ACTIVATION
 from gabor_ica_detector.kernels.pyramid import Pyramid
+from gabor_ica_detector.kernels.quantised import QuantisedNetwork
+from gabor_ica_detector.kernels.stencil import Stencil
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
 from gabor_ica_detector.learning.activations import softmax
 from gabor_ica_detector.learning.perceptron import Perceptron
-from gabor_ica_detector.methods.cascade.crops import CONTEXT, GEOMETRY, SIDE, Crops
-from gabor_ica_detector.methods.cascade.features import Cells
+from gabor_ica_detector.methods.cascade.crops import GEOMETRY, SIDE, Crops
+from gabor_ica_detector.methods.cascade.features import QUANTUM, Cells
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
 BATCH = 96  # crops whose cells stay in the cache
-NEIGHBOURHOOD = 3  # cells
-_CORNERS = np.arange(0, SIDE - NEIGHBOURHOOD + 1, 2)
-PLACES = len(_CORNERS) ** 2
+NEIGHBOURHOOD = Stencil(3)  # the cells that are compressed together
+# The head starts with convolutions, which hold up better on real frames than dense layers do.
+CONVOLUTIONS = Stencil(3, 2), Stencil(2)
+LAST_SIDE = reduce(lambda side, stencil: stencil.places(side), (NEIGHBOURHOOD, *CONVOLUTIONS), SIDE)
 
 
-def neighbourhoods(depth: int, channels: int) -> tuple[Array, Array]:
-    """Where each neighbourhood starts in a crop's cells, and where its numbers lie from there."""
-    span = np.arange(NEIGHBOURHOOD)
-    starts = (_CORNERS[:, None] * SIDE + _CORNERS).ravel() * depth
-    offsets = (span[:, None] * SIDE + span).reshape(-1, 1) * depth + np.arange(channels)
-    return starts, offsets.ravel()
-
-
-def head_inputs(codes: Array, context: Array, places: int) -> Array:
-    """One row a crop: the codes of its `places`, then its context as if that were one more."""
-    count, components = len(context), codes.shape[1]
-    rows = np.zeros((count, places + 1, components), np.float32)
-    rows[:, :-1] = codes.reshape(count, places, components)
-    rows[:, -1, :CONTEXT] = context[:, :components]
-    return rows.reshape(count, (places + 1) * components)
+def rectified_codes(compressor: ReadyCompressor, stencil: Stencil, maps: Array) -> Array:
+    """Convolve (count, rows, columns, channels) maps with a compressor that has no linear map."""
+    codes = np.maximum(compressor.apply(stencil.patches(maps)), 0)
+    return codes.reshape(len(maps), *map(stencil.places, maps.shape[1:3]), -1)
 
 
 class Predictions(NamedTuple):
@@ -70,13 +63,15 @@ class Classifier:
     """`local` is the compressor's map as training left it, or a compressor that has no map."""
 
     def __init__(self, cells: Cells, local: Perceptron | ReadyCompressor, head: Perceptron) -> None:
-        self._cells, self._head = cells, head.layers()
-        self._starts, self._offsets = neighbourhoods(cells.depth, cells.channels)
-        self._local = (
-            Layer(pack(*local.parameters), 0.0) if isinstance(local, Perceptron) else local
-        )
-        self._outputs = len(head.parameters[-1])
-        self._components = len(head.parameters[0]) // (PLACES + 1)
+        self._cells, stencils = cells, [*CONVOLUTIONS, Stencil(LAST_SIDE)]
+        self._compressor = None if isinstance(local, Perceptron) else local
+        if isinstance(local, Perceptron):
+            layers = local.parameters + head.parameters, [NEIGHBOURHOOD, *stencils]
+            self._network = QuantisedNetwork(*layers, SIDE, cells.channels)
+        else:
+            components = len(head.parameters[0]) // stencils[0].taps
+            side = NEIGHBOURHOOD.places(SIDE)
+            self._network = QuantisedNetwork(head.parameters, stencils, side, components)
 
     def __call__(
         self,
@@ -88,26 +83,21 @@ class Classifier:
     ) -> Predictions:
         """Classify (count, 5) ellipses, cut out as `Crops` does."""
         crops = Crops(ellipses, rotation, flips)
-        warps, context = crops.warps, crops.context
-        parts = workers.map(
-            lambda rows: self.run(self._cells(pyramid, warps[rows], SIDE, SIDE, 0), context[rows]),
-            workers.split(len(warps), BATCH),
-        )
-        outputs = np.concatenate(parts)
-        boxes = bounds(crops.hulls(outputs))
-        return Predictions(outputs[:, GEOMETRY:], crops.corrected(outputs), boxes)
 
-    def run(self, cells: Array, context: Array) -> Array:
-        """From (count, SIDE, SIDE, depth) cells, give each crop's GEOMETRY, then its logits."""
-        count = len(cells)
-        starts = (np.arange(count)[:, None] * (SIDE * SIDE * cells.shape[3]) + self._starts).ravel()
-        if isinstance(self._local, Layer):
-            codes = self._local.at(cells, starts, self._offsets)[:, : self._components]
-        elif count:
-            codes = np.maximum(self._local.apply(cells.ravel()[starts[:, None] + self._offsets]), 0)
-        else:
-            codes = np.zeros((0, self._components))
-        rows = head_inputs(codes, context, PLACES)
-        for layer in self._head:
-            rows = layer(rows)
-        return rows[:, : self._outputs]
+        def run(rows: slice) -> Array:
+            maps, units = self._inputs(self._cells(pyramid, crops.warps[rows], SIDE, SIDE, 0))
+            starts = np.arange(len(maps)) * math.prod(maps.shape[1:])
+            return self._network(maps, starts, units, crops.context[rows])
+
+        outputs = np.concatenate(workers.map(run, workers.split(len(ellipses), BATCH)))
+        return Predictions(outputs[:, GEOMETRY:], *crops.decode(outputs))
+
+    def _inputs(self, cells: Array) -> tuple[Array, Array | float]:
+        """The network's uint8 maps, and what 1 stands for in each."""
+        if self._compressor is None or not len(cells):
+            return cells, QUANTUM
+        features = cells[..., : self._cells.channels] * np.float32(QUANTUM)
+        codes = rectified_codes(self._compressor, NEIGHBOURHOOD, features)
+        units = codes.max(axis=(1, 2, 3), initial=1e-6) / MOST_ACTIVATION
+        maps = (codes / units[:, None, None, None]).round().astype(np.uint8)
+        return np.pad(maps, [(0, 0)] * 3 + [(0, -maps.shape[3] % GROUP)]), units

@@ -1,25 +1,25 @@
 """A dense head on a transform that looks too far to be run on crops, such as a pretrained network.
 
-The transform runs once on the whole frame, at a few scales. At each of its cells, the head reads
-some cells around, compressed, and predicts a label and an outline as the classifier does.
+The transform runs once on the whole frame, at a few scales. Its cells are compressed, and a few
+convolutions then predict a label and an outline at each, as the classifier does for a crop.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
 
 import numpy as np
 
-from gabor_ica_detector.geometry.boxes import bounds
-from gabor_ica_detector.kernels.affine import Layer, pack
+from gabor_ica_detector.kernels.affine import UNBOUNDED
 from gabor_ica_detector.kernels.pyramid import Pyramid
+from gabor_ica_detector.kernels.stencil import Stencil
 from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.learning.convolution import convolve
 from gabor_ica_detector.learning.perceptron import Perceptron
-from gabor_ica_detector.methods.cascade.classifier import Predictions, head_inputs
-from gabor_ica_detector.methods.cascade.crops import CONTEXT, GEOMETRY, SIDE, Crops
-from gabor_ica_detector.methods.cascade.features import CELL, QUANTUM, Cells
+from gabor_ica_detector.methods.cascade.classifier import Predictions, rectified_codes
+from gabor_ica_detector.methods.cascade.crops import GEOMETRY, SIDE, Crops
+from gabor_ica_detector.methods.cascade.features import CELL, Cells
 from gabor_ica_detector.methods.transform_runner import TransformRunner
 from gabor_ica_detector.model.library import nest, section
 from gabor_ica_detector.model.search import Search
@@ -28,12 +28,13 @@ from gabor_ica_detector.plugins.fitted import ReadyCompressor, ReadyTransform
 
 # Lengths are in pixels of a level.
 DENSE_CELL = 16
-WINDOW = 7  # cells
-SMALLEST, LARGEST = 38, 130  # of the objects that one level finds
-RADIUS = 38.0  # of the circle at each cell, which the head's geometry corrects
-LEVEL_STEP = 2.0  # so that levels overlap: an object near LARGEST is found only in pieces
+WINDOW = 7  # cells, among which the head's sample points lie
+SMALLEST, LARGEST = 42, 170  # of the objects that one level finds
+RADIUS = 42.0  # of the circle at each cell, which the head's geometry corrects
+LEVEL_STEP = 2.5  # so that levels overlap: an object near LARGEST is found only in pieces
 LEAST_OBJECTNESS = 0.004
-MOST_DEVIATION = 127 * QUANTUM  # of a standardised feature, as in the stored samples
+MOST_DEVIATION = 3.15  # of a standardised feature, so that training can store it in a byte
+CELLWISE = Stencil(1)
 
 
 def is_wide(transform: ReadyTransform) -> bool:
@@ -57,14 +58,15 @@ class DenseFeatures:
         return np.concatenate([wide, cells[..., : self._cells.channels]], axis=2)
 
 
-@lru_cache(32)
-def window_cells(rows: int, columns: int) -> Array:
-    """For each cell of a level, the (WINDOW x WINDOW) cells round it. The rim repeats."""
-    span = np.arange(WINDOW) - WINDOW // 2
-    down, across = (
-        (np.arange(count)[:, None] + span).clip(0, count - 1) for count in (rows, columns)
-    )
-    return (down[:, None, :, None] * columns + across[:, None]).reshape(rows * columns, -1)
+def head_stencils(points: Array) -> list[Stencil]:
+    """What each layer of the head reads."""
+    return [Stencil(3), Stencil(WINDOW, 1, tuple(points.tolist())), CELLWISE, CELLWISE]
+
+
+def padded(maps: Array, stencil: Stencil) -> Array:
+    """Put zeros round (count, rows, columns, channels), so that a stencil fits at every cell."""
+    rim = (stencil.side // 2,) * 2
+    return np.pad(maps, ((0, 0), rim, rim, (0, 0))) if stencil.side > 1 else maps
 
 
 def cell_circles(rows: int, columns: int, step: float) -> Array:
@@ -112,34 +114,34 @@ class DenseHead:
 
         def predict(step: float) -> Predictions:
             level = standardised(self.features(pyramid, step), self.standardisation)
-            outputs, circles = self.outputs(level), cell_circles(len(level), level.shape[1], step)
+            outputs = self.activity(level[None])[-1].reshape(-1, len(self.head.parameters[-1]))
+            circles = cell_circles(len(level), level.shape[1], step)
             rows = (
                 Predictions(outputs[:, GEOMETRY:], circles, circles).objectness() > LEAST_OBJECTNESS
             )
-            outputs, crops = outputs[rows], Crops(circles[rows])
-            boxes = bounds(crops.hulls(outputs))
-            return Predictions(outputs[:, GEOMETRY:], crops.corrected(outputs), boxes)
+            return Predictions(
+                outputs[rows, GEOMETRY:], *Crops(circles[rows]).decode(outputs[rows])
+            )
 
         return Predictions(*map(np.concatenate, zip(*workers.map(predict, steps), strict=True)))
 
-    def outputs(self, level: Array) -> Array:
-        """From a standardised level, each cell's GEOMETRY and then its logits."""
-        rows, (local, layers) = level.reshape(-1, level.shape[2]), self._layers
-        width = len(self.head.parameters[0]) // (len(self.points) + 1)
-        codes = (
-            local(rows)[:, :width] if isinstance(local, Layer) else np.maximum(local.apply(rows), 0)
-        )
-        read = window_cells(*level.shape[:2])[:, self.points].ravel()
-        rows = head_inputs(codes[read], np.zeros((len(rows), CONTEXT)), len(self.points))
-        for layer in layers:
-            rows = layer(rows)
-        return rows[:, : len(self.head.parameters[-1])]
+    def activity(self, levels: Array) -> list[Array]:
+        """The padded input of each layer of the head, and last each cell's GEOMETRY and logits.
 
-    @cached_property
-    def _layers(self) -> tuple[Layer | ReadyCompressor, list[Layer]]:
-        local = self.local
-        packed = Layer(pack(*local.parameters), 0.0) if isinstance(local, Perceptron) else local
-        return packed, self.head.layers()
+        `levels` are standardised, and float32 (count, rows, columns, channels).
+        """
+        if isinstance(self.local, Perceptron):
+            maps = [convolve(levels, CELLWISE, self.local.parameters)]
+        else:
+            maps = [rectified_codes(self.local, CELLWISE, levels)]
+        stencils, parameters = head_stencils(self.points), self.head.parameters
+        for layer, stencil in enumerate(stencils):
+            maps[-1], least = (
+                padded(maps[-1], stencil),
+                0.0 if layer + 1 < len(stencils) else UNBOUNDED,
+            )
+            maps.append(convolve(maps[-1], stencil, parameters[2 * layer : 2 * layer + 2], least))
+        return maps
 
 
 def standardised(level: Array, standardisation: Array) -> Array:

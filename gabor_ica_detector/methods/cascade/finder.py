@@ -25,7 +25,6 @@ from gabor_ica_detector.model.types import Array
 logger = logging.getLogger(__name__)
 
 MOST_OBJECTS = 5000  # in one frame
-CROWDED = 1 / 6  # objects to a proposal of the first wave, from which a second is worth its time
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +48,10 @@ class CascadeFinder:
         """See `Finder`."""
         pyramid, grey = build_pyramid(frame), is_grey(frame)
         candidates = CandidateSearch(self.candidate_filter, pyramid, search, workers)
-        results, start = self.verifier.match(pyramid, grey, candidates.first(), workers), 0
-        enough = CROWDED * candidates.budget
+        results = self.verifier.match(pyramid, grey, candidates.first(), workers)
+        new, before = len(results.logits), None
         while True:
-            scored = self._with_copies(pyramid, grey, results, start, search, workers)
+            scored = self._with_copies(pyramid, grey, results, new, search, workers)
             found = np.flatnonzero(scored.logits > 0)
             if len(found) >= MOST_OBJECTS:
                 logger.warning(
@@ -61,11 +60,11 @@ class CascadeFinder:
                     MOST_OBJECTS,
                 )
                 break
-            if len(found) < enough:
+            ellipses = self._ellipses(scored, found)
+            if not (candidates.may_hold_more(ellipses) if before is None else len(found) > before):
                 break
-            start, enough = len(scored.logits), len(found) + 1
-            more = candidates.more(self._ellipses(scored, found))
-            results = scored.results.joined(self.verifier.match(pyramid, grey, more, workers))
+            more = self.verifier.match(pyramid, grey, candidates.more(ellipses), workers)
+            results, new, before = scored.followed_by(more), len(more.logits), len(found)
         scores = sigmoid(scored.logits)
         rows = np.flatnonzero(np.isfinite(scored.logits) & (scores >= search.least_score))
         return self.build_detections(pyramid, scored, rows, scores[rows])
@@ -75,21 +74,22 @@ class CascadeFinder:
         pyramid: Pyramid,
         grey: bool,
         results: MatchResults,
-        start: int,
+        new: int,
         search: Search,
         workers: Workers,
     ) -> Scored:
-        """Score the results. Search round each good match from row `start`, and round its finds."""
+        """Score the results. Search round the good ones of the last `new`, and round its finds."""
         before = 0
         while True:
             scored = self.verifier.score(results, search)
+            start = len(scored.logits) - new
             found, seeds = scored.logits > 0, start + np.flatnonzero(scored.promising()[start:])
             if not len(seeds) or not before <= found.sum() < MOST_OBJECTS:
                 return scored
             copies = self.verifier.match_copies(pyramid, grey, scored, seeds, workers)
             if copies is None:
                 return scored
-            before, start, results = found.sum() + 1, len(found), results.joined(copies)
+            before, new, results = found.sum() + 1, len(copies.logits), scored.followed_by(copies)
 
     def _ellipses(self, scored: Scored, rows: Array) -> Array:
         """The (count, 5) ellipses of these rows' aligned views."""

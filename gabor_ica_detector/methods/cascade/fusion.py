@@ -17,7 +17,7 @@ PLACE_WEIGHT = 0.55  # of the dense head's ellipse and box
 # A cell speaks for a candidate fully within the first distance, and fades by e over the second.
 SAME_PLACE, FADING = 0.04, 0.1
 FARTHEST = 0.6
-PEAK_DISTANCE = 0.12
+PEAK_DISTANCE = 0.2
 PEAKS, LEAST_PEAK, SURE_PEAK = 28, 0.02, 0.3  # the usual number, and the objectness of any more
 
 

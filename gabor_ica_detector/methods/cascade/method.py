@@ -56,8 +56,8 @@ class Cascade(CascadeOptions):
             candidate_filter = candidate_filter._replace(dense_head=dense_head)
             arrays |= dense_head.to_arrays()
         context.progress("calibrating", 0.92)
-        weights = fit_score_weights(context, candidate_filter, gallery)
         tolerances = contradiction_tolerances(context.library, gallery, context.workers)
+        weights = fit_score_weights(context, candidate_filter, gallery, tolerances)
         scoring = {"score_weights": weights, "tolerances": tolerances}
         return arrays | gallery.to_arrays() | scoring
 

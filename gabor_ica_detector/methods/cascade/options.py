@@ -13,5 +13,5 @@ class CascadeOptions:
 
     points: int = option(25, "sample points of the proposal stage", low=1, high=81)
     sampling: str = option("adaptive", "how they are placed", choices=("adaptive", "grid"))
-    components: int = option(48, "numbers that a neighbourhood is compressed to", low=2, high=128)
+    components: int = option(32, "numbers that a neighbourhood is compressed to", low=2, high=128)
     adjust: bool = option(True, "let training adjust the map of a linear compressor")

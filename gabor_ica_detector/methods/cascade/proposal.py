@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gabor_ica_detector.geometry.nms import ellipse_nms, far_from
 from gabor_ica_detector.kernels.pyramid import Pyramid
+from gabor_ica_detector.kernels.quantised import QuantisedNetwork
+from gabor_ica_detector.kernels.stencil import Stencil
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.learning.perceptron import Perceptron
 from gabor_ica_detector.methods.cascade import proposal_kernels
-from gabor_ica_detector.methods.cascade.features import CELL, Cells
+from gabor_ica_detector.methods.cascade.features import CELL, QUANTUM, Cells
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 
@@ -31,8 +34,7 @@ LONGEST_ELLIPSE = 1.35  # of the largest box that is searched for
 # Choosing among the windows. Scores and their changes are log-odds.
 CANDIDATES = 68  # in a search of up to USUAL_CELLS; a larger one gets more in proportion
 USUAL_CELLS = 15_000
-LEAST_LOG_ODDS, PROMISING = -4.0, -0.6
-CROWD = 6  # times as many candidates go on if they are promising
+LEAST_LOG_ODDS = -3.0
 SIZE_PENALTY = (0.1, 0.7), (0.0, 3.5)  # `Search.size_deviation`, and what it costs
 COARSE_BONUS, COARSE_LEVELS = 0.2, 4  # a level, for the first few: they have fewer false alarms
 RANK_OFFSET = 5  # a label's n-th window loses log(n + RANK_OFFSET)
@@ -49,7 +51,7 @@ def level_steps(search: Search) -> list[float]:
 
 
 def candidate_budget(windows: int) -> int:
-    """How many candidates a search of so many windows deserves, unless the frame is crowded."""
+    """How many candidates one wave of a search of so many windows deserves."""
     return round(CANDIDATES * max(1.0, windows / USUAL_CELLS))
 
 
@@ -71,17 +73,18 @@ class Level:
         warp = np.array([[[step, 0, 0], [0, step, 0]]])
         self.step, self.cells = step, cells(pyramid, warp, self._rows, self._columns, REACH)[0]
         self.count = self._rows * self._columns
+        self.votes: Array | None = None
+        """The gate's log-odds for each window, once it has been scanned."""
         self._stride, self._depth = self._columns + 2 * REACH, cells.depth
         self._scales = np.array([CELL * step, CELL * step, *ELLIPSE_UNITS])
 
     def windows(self) -> Array:
         """All its windows."""
-        cells = np.arange(self._rows)[:, None] * self._stride + np.arange(self._columns)
-        return cells.ravel() * self._depth
+        return _windows(self._rows, self._columns, self._depth)
 
     def offsets(self, points: Array, channels: int) -> Array:
         """Where the leading channels of these points, numbered row by row, lie in a window."""
-        return window_offsets(points, channels, self._stride, self._depth)
+        return window_stencil(points).offsets(self._stride, self._depth, channels)
 
     def centres(self, windows: Array) -> Array:
         """The windows' middles in the frame, (count, 2)."""
@@ -97,6 +100,11 @@ class Level:
         )
 
 
+@lru_cache(64)
+def _windows(rows: int, columns: int, depth: int) -> Array:
+    return Stencil(WINDOW).starts(rows + 2 * REACH, columns + 2 * REACH) * depth
+
+
 def window_targets(ellipses: Array, centres: Array, across: Array, flips: Array | int) -> Array:
     """Express (count, 5) ellipses relative to windows, as regression targets for the head.
 
@@ -110,15 +118,9 @@ def window_targets(ellipses: Array, centres: Array, across: Array, flips: Array 
     return np.asarray(targets / (1, 1, *ELLIPSE_UNITS))
 
 
-def window_offsets(points: Array, channels: int, stride: int, depth: int) -> Array:
-    """As `Level.offsets`, for rows of `stride` cells that each hold `depth` numbers."""
-    return _offsets(tuple(points.tolist()), channels, stride, depth)
-
-
-@lru_cache(256)
-def _offsets(points: tuple[int, ...], channels: int, stride: int, depth: int) -> Array:
-    rows, columns = np.divmod(points, WINDOW)
-    return np.asarray((rows * stride + columns)[:, None] * depth + np.arange(channels)).ravel()
+def window_stencil(points: Array) -> Stencil:
+    """What a window reads, given its sample points."""
+    return Stencil(WINDOW, 1, tuple(points.tolist()))
 
 
 class Proposer:
@@ -127,9 +129,11 @@ class Proposer:
     def __init__(
         self, cells: Cells, points: Array, gate: Perceptron, proposal_head: Perceptron
     ) -> None:
-        self.cells, self._points = cells, points
-        self._gate = gate.layers()[0].packed, gate.parameters[2].ravel()
-        self._head = [layer.packed for layer in proposal_head.layers()]
+        self.cells = cells
+        self._gate, self._head = (
+            QuantisedNetwork(network.parameters, [window_stencil(read)], WINDOW, cells.channels)
+            for network, read in ((gate, points[:GATE_POINTS]), (proposal_head, points))
+        )
         self.labels = len(proposal_head.parameters[-1]) - FIRST_LABEL
 
     def scan(self, level: Level, widening: int = 1) -> tuple[Array, Array]:
@@ -138,12 +142,13 @@ class Proposer:
         Those are the log-odds of an object, five numbers for its ellipse, and each label's logit.
         `widening` times the usual number pass.
         """
-        offsets = level.offsets(self._points, self.cells.channels)
-        first = offsets[: GATE_POINTS * self.cells.channels]
         # Coarse levels have few windows but as many objects, so a larger share of them passes.
         passing = widening * int(max(GATE_PASS * level.count**0.5, GATE_SHARE * level.count))
-        windows = proposal_kernels.gate(level.cells, REACH, first, *self._gate, passing)
-        return windows, proposal_kernels.proposal_head(level.cells, windows, offsets, *self._head)
+        windows = level.windows()
+        if level.votes is None:
+            level.votes = self._gate(level.cells, windows, QUANTUM)
+        windows = proposal_kernels.best_windows(level.votes, windows, passing)
+        return windows, self._head(level.cells, windows, QUANTUM)
 
 
 class ProposalWaves:
@@ -159,20 +164,19 @@ class ProposalWaves:
             return level, self._propose(level, 1)
 
         self._levels, proposals = zip(*workers.map(start, level_steps(search)), strict=True)
-        self.first = select(list(proposals), search)
+        self._scanned = list(proposals)
+        self.first = select(self._scanned, search)
         self._tried, self._waves = self.first.ellipses, 1
 
     def more(self, found: Array) -> Proposals:
         """The next best, away from those given before and from the ellipses that were `found`."""
+        if self._waves > 1:  # The first scan passes enough windows for two waves.
+            rescan = partial(self._propose, widening=self._waves)
+            self._scanned = self._workers.map(rescan, self._levels)
         self._waves += 1
-
-        def untried(level: Level) -> Proposals:
-            windows, *columns = self._propose(level, self._waves)
-            new = far_from(columns[-1], self._tried, NMS_DISTANCE)
-            new &= far_from(columns[-1], found, FOUND_DISTANCE)
-            return Proposals(windows, *(column[new] for column in columns))
-
-        proposals = select(self._workers.map(untried, self._levels), self._search)
+        proposals = select(
+            self._scanned, self._search, ((found, FOUND_DISTANCE), (self._tried, NMS_DISTANCE))
+        )
         self._tried = np.r_[self._tried, proposals.ellipses]
         return proposals
 
@@ -180,26 +184,29 @@ class ProposalWaves:
         return level.decode(*self._proposer.scan(level, widening), self._proposer.labels)
 
 
-def select(levels: list[Proposals], search: Search) -> Proposals:
+def select(
+    levels: list[Proposals], search: Search, avoided: Iterable[tuple[Array, float]] = ()
+) -> Proposals:
     """Run NMS on all the levels' proposals, and keep as many as a search of this size deserves.
 
     Each further window of one label counts for less, so that a label with many look-alikes in the
-    frame does not crowd out one that is hard to see.
+    frame does not crowd out one that is hard to see. None lies near one of the `avoided` ellipses,
+    each set of which comes with its distance.
     """
     counts, *columns = zip(*levels, strict=True)
     budget = candidate_budget(sum(counts))
     scores, labels, ellipses = map(np.concatenate, columns)
     coarseness = np.repeat(np.arange(len(levels)), [len(level.scores) for level in levels])
+    for others, distance in avoided:
+        new = far_from(ellipses, others, distance)
+        scores, labels, ellipses, coarseness = (
+            part[new] for part in (scores, labels, ellipses, coarseness)
+        )
     scores = scores - np.interp(
         search.size_deviation(1.9 * np.exp(ellipses[:, 2]), labels), *SIZE_PENALTY
     )
-    order = np.lexsort((-scores, labels))
-    ranks = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
     priority = scores + COARSE_BONUS * np.minimum(coarseness, COARSE_LEVELS)
-    priority[order] -= np.log(ranks + RANK_OFFSET)
-    promising = scores > PROMISING
-    most = min(max(budget, int(promising.sum()) // 2), CROWD * budget)
-    order = np.argsort(-priority, kind="stable")[: NMS_POOL * most]
-    kept = order[ellipse_nms(ellipses[order], np.zeros(len(order), np.int64), NMS_DISTANCE, most)]
-    kept = kept[: max(budget, 2 * int(promising[kept].sum()))]
+    proposal_kernels.discount_repeats(np.argsort(-scores), labels, RANK_OFFSET, priority)
+    order = np.argsort(-priority)[: NMS_POOL * budget]
+    kept = order[ellipse_nms(ellipses[order], np.zeros(len(order), np.int64), NMS_DISTANCE, budget)]
     return Proposals(sum(counts), scores[kept], labels[kept], ellipses[kept])

@@ -6,62 +6,29 @@ import math
 
 import numpy as np
 
-from gabor_ica_detector.kernels.affine import BLOCK, UNBOUNDED, affine
-from gabor_ica_detector.kernels.compilation import inner, kernel
-from gabor_ica_detector.kernels.simd import WIDTH, load, total
+from gabor_ica_detector.kernels.compilation import kernel
 from gabor_ica_detector.model.types import Array
 
 BINS, BIN_WIDTH = 1024, 1 / 32  # of the gate's log-odds, round zero
 
 
 @kernel
-def gate(
-    cells: Array, rim: int, offsets: Array, hidden: Array, output: Array, passing: int
-) -> Array:
-    """List the starts of the `passing` best windows, by one block of hidden units."""
-    rows, columns, depth = cells.shape[0] - 2 * rim, cells.shape[1] - 2 * rim, cells.shape[2]
-    stride, source = cells.shape[1] * depth, cells.reshape(-1)
-    starts, activity = np.arange(columns) * depth, np.empty((columns, BLOCK), np.float32)
-    bins, counts = np.empty((rows, columns), np.int16), np.zeros(BINS, np.int64)
-    low, high = load(output, 0), load(output, WIDTH)
-    for row in range(rows):
-        affine(source[row * stride :], starts, offsets, hidden, 0.0, activity)
-        for column in range(columns):
-            at = column * BLOCK
-            vote = total(load(activity, at) * low + load(activity, at + WIDTH) * high)
-            bins[row, column] = min(max(int(vote / BIN_WIDTH) + BINS // 2, 0), BINS - 1)
-            counts[bins[row, column]] += 1
-
-    windows = np.empty(min(passing, rows * columns), np.int64)
-    last, spare = BINS - 1, len(windows)  # the lowest bin that passes, and how many from it may
+def best_windows(votes: Array, windows: Array, passing: int) -> Array:
+    """The `passing` windows with the highest (count, 1) votes, in their order, by a histogram."""
+    bins, counts = np.empty(len(windows), np.int64), np.zeros(BINS, np.int64)
+    for at in range(len(windows)):
+        bins[at] = min(max(int(votes[at, 0] / BIN_WIDTH) + BINS // 2, 0), BINS - 1)
+        counts[bins[at]] += 1
+    best = np.empty(min(passing, len(windows)), np.int64)
+    last, spare = BINS - 1, len(best)  # the lowest bin that passes, and how many from it may
     while spare > counts[last]:
         last, spare = last - 1, spare - counts[last]
     count = 0
-    for row in range(rows):
-        for column in range(columns):
-            if bins[row, column] > last or (bins[row, column] == last and spare):
-                spare -= bins[row, column] == last
-                windows[count] = row * stride + column * depth
-                count += 1
-    return windows
-
-
-@inner
-def _dense(rows: Array, packed: Array, least: float) -> Array:
-    out = np.empty((len(rows), len(packed) * BLOCK), np.float32)
-    starts, offsets = np.arange(len(rows)) * rows.shape[1], np.arange(packed.shape[1] - 1)
-    affine(rows.reshape(-1), starts, offsets, packed, least, out)
-    return out
-
-
-@kernel
-def proposal_head(
-    cells: Array, windows: Array, offsets: Array, first: Array, second: Array, last: Array
-) -> Array:
-    """Run three packed layers on the windows."""
-    rows = np.empty((len(windows), len(first) * BLOCK), np.float32)
-    affine(cells.reshape(-1), windows, offsets, first, 0.0, rows)
-    return _dense(_dense(rows, second, 0.0), last, UNBOUNDED)
+    for at in range(len(windows)):
+        if bins[at] > last or (bins[at] == last and spare):
+            spare -= bins[at] == last
+            best[count], count = windows[at], count + 1
+    return best
 
 
 @kernel
@@ -94,3 +61,15 @@ def centres(windows: Array, stride: int, depth: int, cell: float) -> Array:
         row, column = divmod(windows[index] // depth, stride)
         out[index, 0], out[index, 1] = (column + 0.5) * cell, (row + 0.5) * cell
     return out
+
+
+@kernel
+def discount_repeats(order: Array, labels: Array, offset: int, priority: Array) -> None:
+    """Lower the priority of each label's n-th row in `order`, from 0, by log(n + offset)."""
+    most = 0
+    for label in labels:
+        most = max(most, label)
+    counts = np.zeros(most + 1, np.int64)
+    for row in order:
+        priority[row] -= math.log(counts[labels[row]] + offset)
+        counts[labels[row]] += 1

@@ -35,9 +35,8 @@ def sample_points(points: Array) -> Array:
 
 def components(weights: Array) -> Array:
     """A row for each component: its weights on each channel of a neighbourhood."""
-    tiles = weights.T.reshape(weights.shape[1], NEIGHBOURHOOD, NEIGHBOURHOOD, -1).transpose(
-        0, 3, 1, 2
-    )
+    side = NEIGHBOURHOOD.side
+    tiles = weights.T.reshape(weights.shape[1], side, side, -1).transpose(0, 3, 1, 2)
     return signed_tiles(tiles / np.maximum(abs(tiles).max(axis=(1, 2, 3), keepdims=True), 1e-9))
 
 

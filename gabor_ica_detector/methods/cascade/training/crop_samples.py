@@ -7,13 +7,12 @@ import numpy as np
 from gabor_ica_detector.geometry.ellipses import ellipse_distances
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.methods.cascade.classifier import Classifier
-from gabor_ica_detector.methods.cascade.crops import SIDE, AugmentationLimits, Crops
+from gabor_ica_detector.methods.cascade.crops import GEOMETRY, SIDE, AugmentationLimits, Crops
 from gabor_ica_detector.methods.cascade.features import Cells
 from gabor_ica_detector.methods.cascade.training.samples import (
     BACKGROUND,
     UNDECIDED,
     Samples,
-    quantised,
     random_turns,
 )
 from gabor_ica_detector.model.types import Array
@@ -64,12 +63,12 @@ def crop_samples(
     crops = Crops(ellipses, *random_turns(flippable, limits.rotates, rng))
     targets = crops.encode(truths[nearest], resampled_hulls(scene)[nearest]).astype(np.float32)
     labels = np.select([gaps < ON_OBJECT, gaps < OFF_OBJECT], [labels, UNDECIDED], BACKGROUND)
-    features = quantised(cells(pyramid, crops.warps, SIDE, SIDE, 0))[..., : cells.channels]
+    features = cells(pyramid, crops.warps, SIDE, SIDE, 0)[..., : cells.channels]
     return Samples(
         features.reshape(count, SIDE * SIDE * cells.channels),
         labels,
         targets,
-        crops.context.astype(np.float32),
+        crops.context,
         np.tile(scene.unmarked, (len(ellipses), 1)),
     )
 
@@ -83,5 +82,6 @@ def resampled_hulls(scene: Scene) -> Array:
 
 def _jittered(ellipses: Array, spreads: Array, rng: np.random.Generator) -> Array:
     """Displace ellipses by multiples of about the error that the proposer makes."""
-    noise = rng.standard_normal((len(ellipses), 5)) * spreads[:, None] * JITTER
-    return Crops(ellipses).corrected(noise)
+    noise = np.zeros((len(ellipses), GEOMETRY), np.float32)
+    noise[:, :5] = rng.standard_normal((len(ellipses), 5)) * spreads[:, None] * JITTER
+    return Crops(ellipses).decode(noise)[0]

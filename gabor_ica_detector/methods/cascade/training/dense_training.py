@@ -3,25 +3,35 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from gabor_ica_detector.kernels.pyramid import build_pyramid
-from gabor_ica_detector.learning.activations import softmax
-from gabor_ica_detector.methods.cascade.crops import CONTEXT, GEOMETRY, AugmentationLimits, Crops
+from gabor_ica_detector.kernels.stencil import Stencil
+from gabor_ica_detector.learning.convolution import (
+    input_gradient,
+    parameter_gradients,
+    random_convolutions,
+)
+from gabor_ica_detector.learning.perceptron import Perceptron
+from gabor_ica_detector.learning.shampoo import Shampoo
+from gabor_ica_detector.methods.cascade.crops import GEOMETRY, AugmentationLimits, Crops
 from gabor_ica_detector.methods.cascade.dense_head import (
+    CELLWISE,
     DENSE_CELL,
     LARGEST,
+    MOST_DEVIATION,
     SMALLEST,
+    WINDOW,
     DenseFeatures,
     DenseHead,
     cell_circles,
+    head_stencils,
+    padded,
     standardised,
-    window_cells,
 )
+from gabor_ica_detector.methods.cascade.features import QUANTUM
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
 from gabor_ica_detector.methods.cascade.training import trainers
 from gabor_ica_detector.methods.cascade.training.crop_samples import resampled_hulls
@@ -31,9 +41,6 @@ from gabor_ica_detector.methods.cascade.training.samples import (
     UNDECIDED,
     Samples,
     dequantised,
-    extend,
-    joined,
-    quantised,
 )
 from gabor_ica_detector.methods.protocol import FitContext
 from gabor_ica_detector.model.types import Array
@@ -43,23 +50,25 @@ from gabor_ica_detector.teaching.scenes import IGNORED, Layout, Scene
 LAYOUT = Layout(384, SMALLEST, LARGEST)
 SIDE = LAYOUT.side // DENSE_CELL
 FIRST_SCENE = 250_000  # far from those that the other networks learn from
-SCENES, STEPS, ROUNDS = 900, 1200, 6  # in all, at the usual effort
-MOST_WORK = 2.5  # times as many scenes, whose features take 0.23 MB each
+SCENES, STEPS = 900, 1000  # at the usual effort
+MOST_WORK = 2.5  # times as many scenes, whose features take 0.3 MB each
+BATCH = 4  # scenes
+RATE, DECAY = 2.8e-3, 5.0  # with less decay, or more steps, it fits composed scenes too closely
+WIDTHS = 64, 96, 96  # of the head's hidden layers
 SPREAD = 0.5  # of a standardised feature
 LEAST_SPREAD = 0.3  # of the median: a channel that varies less is not amplified further
-COMPARED = 1500  # windows that the sample points are chosen on
-STANDARDISING, COMPRESSED = 8, 8000  # the scenes that set the spread; the compressor's samples
+STANDARDISING = 8  # scenes that set the spread
+STARTING, COMPRESSED = 24, 8000  # the scenes, and cells of them, that the compressor is fitted to
 # A cell's label, by its distance from an object's centre in radii: the object's, then UNDECIDED.
 ON_OBJECT, NEAR_OBJECT = 0.36, 0.62
-UNDECIDED_SHARE = 0.15  # of those cells are kept, to learn the geometry from
+UNDECIDED_WEIGHT = 0.15  # of those cells, which teach only the geometry
 LEAST_RADIUS = 34.0  # pixels; smaller objects count as this large there, so that each has a cell
 SIZE_SLACK = 1.35  # objects of a teaching frame may lie outside the layout's sizes by this factor
-RANDOM_NEGATIVES, HARD_NEGATIVES = 14, 22  # of a scene
-_WHOLE = np.zeros((1, 1), np.int64)
+BACKGROUND_LOGIT = 5.0  # at the start, since nearly all cells are background
 
 
 class DenseTraining:
-    """One run. A sample's `features` are the indices of its window's cells in the store."""
+    """One run. Every cell of a scene is a sample, so no negatives have to be mined."""
 
     def __init__(
         self,
@@ -72,7 +81,6 @@ class DenseTraining:
         self._features, self._limits = features, limits
         settings, labels = context.library.settings, len(context.library.labels)
         self._work = settings.effort * max(labels / 12, 1.0) ** 0.65
-        self._count = max(6, math.ceil(min(self._work, MOST_WORK) * SCENES / ROUNDS))
         self._rng = np.random.default_rng([settings.seed, 12])
         first = np.array(
             context.workers.map(lambda number: self._level(number)[1], range(STANDARDISING))
@@ -81,70 +89,103 @@ class DenseTraining:
         spreads = cells.std(axis=0)
         gains = SPREAD / np.maximum(spreads, LEAST_SPREAD * np.median(spreads) + 1e-6)
         self._standardisation = np.array([cells.mean(axis=0), gains], np.float32)
-        self._store = np.zeros((ROUNDS * self._count * SIDE**2, cells.shape[1]), np.int8)
+        self._scenes = max(STARTING, math.ceil(min(self._work, MOST_WORK) * SCENES))
+        count = self._scenes * SIDE**2
+        self._pool = Samples(
+            np.empty((count, cells.shape[1]), np.uint8),
+            np.empty(count, np.int64),
+            np.empty((count, GEOMETRY), np.float32),
+            np.empty((count, 0), np.float32),
+            np.empty((count, labels), bool),
+        )
+        self._weights = np.empty((count, 1), np.float32)
 
     def run(self, compressor: ReadyCompressor) -> DenseHead:
-        """Fit the head, in rounds that each add new scenes and the false alarms on them."""
-        context, steps = self._context, max(3, math.ceil(self._work * STEPS / ROUNDS))
-        pool = joined(context.workers.run(self._mining(0, None)))
-        dense, mean = self._start(pool, compressor)
-
-        def read(windows: Array, rows: Array, less: Array) -> Array:
-            return self._read(windows[rows][:, dense.points].ravel(), less)
-
-        trainer = trainers.ClassifierTrainer(
-            dense.local,
-            dense.head,
-            read,
-            mean,
-            len(dense.points),
-            ROUNDS * steps,
-            1.0,
-            self._options.adjust,
+        """Compose the scenes, and fit the head to them."""
+        context, steps = self._context, max(3, math.ceil(self._work * STEPS))
+        for part, numbers in enumerate(np.array_split(np.arange(self._scenes), 10)):
+            context.progress("running the transform", part / 20)
+            context.workers.map(self._store, numbers.tolist())
+        dense = self._start(compressor)
+        places = [stencil.taps for stencil in head_stencils(dense.points)]
+        optimiser = Shampoo(
+            dense.head.parameters + self._adjusted(dense), steps, RATE, DECAY, places
         )
-        train = partial(trainer.train, pool, steps, self._rng.spawn(1)[0])
-        for done in range(ROUNDS):
-            context.progress("training the dense head", done / ROUNDS)
-            local, head = trainer.result()
-            scanner = replace(dense, local=local, head=head)
-            scanner.outputs(np.zeros((1, 1, len(mean)), np.float32))  # packs a copy of the weights
-            mining = self._mining(done + 1, scanner if done else None) if done + 1 < ROUNDS else []
-            extend(pool, context.workers.run([train, *mining])[1:])
-        local, head = trainer.result()
-        return replace(dense, local=local, head=head)
+        for step, scenes in enumerate(
+            trainers.batches(np.ones(self._scenes), steps, BATCH, self._rng)
+        ):
+            context.progress("training the dense head", 0.5 + step / steps / 2)
+            parts = context.workers.map(partial(self._gradients, dense), scenes.tolist())
+            optimiser.step([np.sum(own, axis=0) for own in zip(*parts, strict=True)])
+        return dense
 
-    def _start(self, pool: Samples, compressor: ReadyCompressor) -> tuple[DenseHead, Array]:
-        """The untrained head, and the mean of the cells that it will read."""
+    def _adjusted(self, dense: DenseHead) -> list[Array]:
+        """The compressor's parameters, if training is to change them."""
+        local = dense.local
+        return local.parameters if self._options.adjust and isinstance(local, Perceptron) else []
+
+    def _start(self, compressor: ReadyCompressor) -> DenseHead:
+        """Fit the compressor, choose the sample points, and make an untrained head."""
         options, rng, library = self._options, self._rng, self._context.library
-        cells = self._read(rng.choice(pool.features[:, pool.features.shape[1] // 2], COMPRESSED))
-        compressor = compressor.fit(cells, 2 * options.components, library.settings.seed)
-        local, width = trainers.initial_map(compressor, cells)
-        rows = rng.permutation(len(pool.labels))[:COMPARED]
-        codes = compressor.apply(self._read(pool.features[rows].ravel()))
-        windows, count = codes.reshape(len(rows), -1, width), (options.points + 1) // 2
-        points = sample_points(windows, pool.labels[rows], count, options.sampling, rng)
-        head = trainers.new_head(len(points), width, len(library.labels), rng)
-        fitted = self._standardisation, points, compressor, local, head
-        return DenseHead(self._features, *fitted), cells.mean(axis=0)
+        cells, labels = self._read(0, STARTING), self._pool.labels[: STARTING * SIDE**2]
+        cells = cells.reshape(len(labels), -1)
+        chances = np.where(labels == BACKGROUND, 1, 5)  # so that objects fill half the samples
+        some = rng.choice(cells, COMPRESSED, p=chances / chances.sum())
+        compressor = compressor.fit(some, 2 * options.components, library.settings.seed)
+        local, width = trainers.initial_map(compressor, some)
+        codes, window = (
+            compressor.apply(cells).reshape(STARTING, SIDE, SIDE, width),
+            Stencil(WINDOW),
+        )
+        windows = window.patches(padded(codes, window)).reshape(len(labels), window.taps, width)
+        points = sample_points(windows, labels, (options.points + 1) // 2, options.sampling, rng)
+        widths = width, *WIDTHS, GEOMETRY + len(library.labels) + 1
+        head = Perceptron(random_convolutions(head_stencils(points), widths, rng))
+        head.parameters[-2] *= 0.1
+        head.parameters[-1][-1] = BACKGROUND_LOGIT
+        return DenseHead(self._features, self._standardisation, points, compressor, local, head)
 
-    def _read(self, cells: Array, less: Array | None = None) -> Array:
-        less = np.zeros(self._store.shape[1], np.float32) if less is None else less
-        return np.asarray(dequantised(self._store, cells.astype(np.int64), _WHOLE, less))
+    def _gradients(self, dense: DenseHead, scene: int) -> list[Array]:
+        """Those of the head's parameters, and then of the compressor's if they are adjusted."""
+        pool, rows, level = self._pool, scene * SIDE**2 + np.arange(SIDE**2), self._read(scene, 1)
+        *maps, outputs = dense.activity(level)
+        errors = trainers.crop_gradients(
+            outputs.reshape(len(rows), -1), rows, pool.labels, pool.targets, pool.unmarked
+        )
+        gradient = (errors * self._weights[rows]).reshape(outputs.shape)
+        gradients: list[Array] = []
+        for layer, stencil in reversed(list(enumerate(head_stencils(dense.points)))):
+            gradients[:0] = parameter_gradients(maps[layer], stencil, gradient)
+            gradient = input_gradient(
+                maps[layer], stencil, dense.head.parameters[2 * layer], gradient
+            )
+            inside = np.s_[stencil.side // 2 : stencil.side // 2 + SIDE]
+            gradient = gradient[:, inside, inside].copy()
+        if self._adjusted(dense):
+            gradients += parameter_gradients(level, CELLWISE, gradient)
+        return gradients
+
+    def _read(self, first: int, count: int) -> Array:
+        """The standardised features of some scenes, (count, SIDE, SIDE, channels)."""
+        features, rows = self._pool.features, np.arange(first * SIDE**2, (first + count) * SIDE**2)
+        shift = np.full(features.shape[1], MOST_DEVIATION, np.float32)
+        return np.asarray(dequantised(features, rows, shift)).reshape(count, SIDE, SIDE, -1)
 
     def _level(self, number: int) -> tuple[Scene, Array]:
         composer = self._context.composer
         scene = composer.scene(FIRST_SCENE + number, LAYOUT, flippable=self._limits.flippable)
         return scene, self._features(build_pyramid(scene.pixels), 1.0)
 
-    def _mining(self, round_: int, scanner: DenseHead | None) -> list[partial[Any]]:
-        numbers = range(round_ * self._count, (round_ + 1) * self._count)
-        return [partial(self._mine, number, scanner) for number in numbers]
+    def _store(self, number: int) -> None:
+        """Compose a scene, and set its rows of the pool."""
+        (scene, level), pool = self._level(number), self._pool
+        rows, circles = (
+            np.s_[number * SIDE**2 : (number + 1) * SIDE**2],
+            cell_circles(SIDE, SIDE, 1.0),
+        )
+        level = standardised(level, self._standardisation).reshape(SIDE**2, -1)
+        pool.features[rows] = (level + MOST_DEVIATION) / QUANTUM + 0.5
 
-    def _mine(self, number: int, scanner: DenseHead | None) -> Samples:
-        scene, level = self._level(number)
-        level, start = standardised(level, self._standardisation), number * SIDE**2
-        self._store[start : start + SIDE**2] = quantised(level).reshape(SIDE**2, -1)
-        circles, rng = cell_circles(SIDE, SIDE, 1.0), np.random.default_rng([number, 13])
         truths = np.r_[scene.ellipses, [[-1e4, -1e4, 0, 0, 0]]]
         radii = np.exp(truths[:, 2])
         distances = np.linalg.norm(circles[:, None, :2] - truths[:, :2], axis=2)
@@ -152,29 +193,8 @@ class DenseTraining:
         nearest, gaps = distances.argmin(axis=1), distances.min(axis=1)
         sized = (2 * radii > SMALLEST / SIZE_SLACK) & (2 * radii < LARGEST * SIZE_SLACK)
         labels = np.where(sized, np.r_[scene.labels, IGNORED], IGNORED)[nearest]
-        near = (gaps < ON_OBJECT) | (
-            (gaps < NEAR_OBJECT) & (rng.random(len(gaps)) < UNDECIDED_SHARE)
-        )
-        others = np.flatnonzero(gaps >= NEAR_OBJECT)
-        # With no head yet, the cells on look-alikes stand for the hard negatives.
-        look_alikes = np.r_[scene.look_alikes, truths[-1:]][:, :2]
-        hardness = -np.linalg.norm(circles[others, None, :2] - look_alikes, axis=2).min(axis=1)
-        if scanner is not None:
-            hardness = -softmax(scanner.outputs(level)[others, GEOMETRY:])[:, -1]
-        hard, random = others[np.argsort(-hardness)], rng.permutation(others)
-        rows = np.r_[
-            np.flatnonzero(near & (labels != IGNORED)),
-            hard[:HARD_NEGATIVES],
-            random[:RANDOM_NEGATIVES],
-        ]
-        labels = np.select([gaps < ON_OBJECT, gaps < NEAR_OBJECT], [labels, UNDECIDED], BACKGROUND)
-        targets = Crops(circles[rows]).encode(
-            truths[nearest[rows]], resampled_hulls(scene)[nearest[rows]]
-        )
-        return Samples(
-            (start + window_cells(SIDE, SIDE)[rows]).astype(np.int32),
-            labels[rows],
-            targets.astype(np.float32),
-            np.zeros((len(rows), CONTEXT), np.float32),
-            np.tile(scene.unmarked, (len(rows), 1)),
-        )
+        zones = [gaps >= NEAR_OBJECT, labels == IGNORED, gaps >= ON_OBJECT]
+        pool.labels[rows] = np.select(zones, [BACKGROUND, UNDECIDED, UNDECIDED], labels)
+        self._weights[rows, 0] = np.select(zones, [1, 0, UNDECIDED_WEIGHT], 1)
+        pool.targets[rows] = Crops(circles).encode(truths[nearest], resampled_hulls(scene)[nearest])
+        pool.unmarked[rows] = scene.unmarked

@@ -1,4 +1,4 @@
-"""Pools of training samples for the proposer and the classifier, kept as int8."""
+"""Pools of training samples for the proposer and the classifier, kept as bytes."""
 
 from __future__ import annotations
 
@@ -54,29 +54,11 @@ def random_turns(flippable: Array, rotates: bool, rng: np.random.Generator) -> t
 
 
 @kernel
-def quantised(values: Array) -> Array:
-    """Round float32 features to steps of QUANTUM."""
-    out, source = np.empty(values.size, np.int8), values.reshape(-1)
-    for at in range(len(out)):
-        steps = min(max(source[at] * np.float32(1 / QUANTUM), np.float32(-127)), np.float32(127))
-        out[at] = np.int32(steps + np.float32(128.5)) - 128
-    return out.reshape(values.shape)
-
-
-@kernel
-def dequantised(features: Array, rows: Array, runs: Array, mean: Array) -> Array:
-    """Read samples back, less a mean.
-
-    Each row of `runs` gives one output row a sample: the starts of its equally long pieces.
-    """
-    places, pieces = runs.shape
-    length = len(mean) // pieces
-    out = np.empty((len(rows) * places, len(mean)), np.float32)
+def dequantised(features: Array, rows: Array, mean: Array) -> Array:
+    """Read some rows of uint8 features as float32, less a mean."""
+    out = np.empty((len(rows), len(mean)), np.float32)
     for index in range(len(rows)):
-        for place in range(places):
-            for piece in range(pieces):
-                source = features[rows[index], runs[place, piece] :]
-                target, less = out[index * places + place, piece * length :], mean[piece * length :]
-                for at in range(length):
-                    target[at] = source[at] * np.float32(QUANTUM) - less[at]
+        source, target = features[rows[index]], out[index]
+        for at in range(len(mean)):
+            target[at] = source[at] * np.float32(QUANTUM) - mean[at]
     return out

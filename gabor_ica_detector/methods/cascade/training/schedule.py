@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.methods.cascade.classifier import NEIGHBOURHOOD, PLACES, Classifier
-from gabor_ica_detector.methods.cascade.crops import AugmentationLimits
-from gabor_ica_detector.methods.cascade.features import Cells
+from gabor_ica_detector.methods.cascade.classifier import NEIGHBOURHOOD, Classifier
+from gabor_ica_detector.methods.cascade.crops import SIDE, AugmentationLimits
+from gabor_ica_detector.methods.cascade.features import QUANTUM, Cells
 from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.options import CascadeOptions
 from gabor_ica_detector.methods.cascade.proposal import WINDOW, Proposer
-from gabor_ica_detector.methods.cascade.training import samples, trainers
+from gabor_ica_detector.methods.cascade.training import trainers
 from gabor_ica_detector.methods.cascade.training.hard_negative_mining import (
     HardNegativeMiner,
     SceneSamples,
@@ -31,6 +31,7 @@ from gabor_ica_detector.plugins.fitted import ReadyCompressor
 OPENING_SCENES, SCANNED_SCENES, PASTED_SCENES = 90, 480, 1170
 WINDOW_STEPS, CROP_STEPS = 1800, 1140
 ROUNDS, FEWEST_ROUNDS = 9, 5
+PATCHED_CROPS = 240  # whose neighbourhoods the compressor is fitted to
 EDIT_WORK, EDIT_RATE = 0.2, 0.6  # of the usual, when a library is only edited
 
 
@@ -61,17 +62,8 @@ class Training:
         window_steps = self._share(WINDOW_STEPS, rounds)
         crop_steps = self._share(CROP_STEPS, rounds)
         proposer = trainers.ProposerTrainer(networks, windows, rounds * window_steps, rate_factor)
-        mean, adjust = self._patches(crops).mean(axis=0), self._options.adjust
-        runs = trainers.neighbourhood_runs(cells.channels)
         classifier = trainers.ClassifierTrainer(
-            networks.local,
-            networks.head,
-            lambda features, rows, less: samples.dequantised(features, rows, runs, less),
-            mean,
-            PLACES,
-            rounds * crop_steps,
-            rate_factor,
-            adjust,
+            networks, crops, rounds * crop_steps, rate_factor, self._options.adjust
         )
         train_proposer = partial(proposer.train, windows, window_steps, self._rng.spawn(1)[0])
         train_classifier = partial(classifier.train, crops, crop_steps, self._rng.spawn(1)[0])
@@ -142,15 +134,15 @@ class Training:
         local, width = trainers.initial_map(compressor, patches)
         labels, channels = len(library.labels), self._cells.channels
         gate, proposal_head = trainers.new_proposer(len(points), channels, labels, self._rng)
-        head = trainers.new_head(PLACES, width, labels, self._rng)
+        head = trainers.new_head(width, labels, self._rng)
         return Networks(points, gate, proposal_head, compressor, local, head), windows, crops
 
     def _patches(self, crops: Samples) -> Array:
         """Neighbourhoods drawn from the samples."""
-        rows = self._rng.integers(0, len(crops.labels), 320)
-        runs = trainers.neighbourhood_runs(self._cells.channels)
-        zeros = np.zeros(NEIGHBOURHOOD**2 * self._cells.channels, np.float32)
-        return np.asarray(samples.dequantised(crops.features, rows, runs, zeros))
+        cells = self._rng.choice(crops.features, PATCHED_CROPS).reshape(
+            PATCHED_CROPS, SIDE, SIDE, -1
+        )
+        return NEIGHBOURHOOD._replace(stride=2).patches(cells) * np.float32(QUANTUM)
 
 
 def _by_cell(windows: Samples) -> Array:

@@ -22,18 +22,17 @@ OTHER_VIEW = 0.6  # the share of scenes in which no object may match the view th
 HIT, NEAR_MISS = 0.5, 0.3  # IoU; a candidate between the two is neither right nor wrong
 # The misses that a false alarm counts as; more if the library has seen no real background. Half
 # these would calibrate the score in familiar scenes, but give many false alarms in strange ones.
-FALSE_ALARM_COST, BLIND_FALSE_ALARM_COST = 6.5, 8.0
+FALSE_ALARM_COST, BLIND_FALSE_ALARM_COST = 6.0, 8.5
 PRIOR_SCALE, MOST_PRIOR = 0.25, 3  # log-odds for one deviation of a feature, and for one unit
-FEATURE_STIFFNESS, LABEL_STIFFNESS, BIAS_STIFFNESS = 200.0, 30.0, 0.01
+FEATURE_STIFFNESS, LABEL_STIFFNESS, BIAS_STIFFNESS = 600.0, 30.0, 0.01
 
 
 def fit_score_weights(
-    context: FitContext, candidate_filter: CandidateFilter, gallery: Gallery
+    context: FitContext, candidate_filter: CandidateFilter, gallery: Gallery, tolerances: Array
 ) -> Array:
     """Return the weights that a `Verifier` takes."""
     library = context.library
-    untuned = np.zeros(len(PRIORS) + 1), np.zeros(0)
-    verifier = Verifier(gallery, library.settings.max_angle, *untuned)
+    verifier = Verifier(gallery, library.settings.max_angle, np.zeros(len(PRIORS) + 1), tolerances)
     template_of = np.full(len(library.views) + 1, -1)
     template_of[gallery.views] = np.arange(len(gallery.views))
 

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from gabor_ica_detector.kernels.affine import BLOCK
 from gabor_ica_detector.kernels.compilation import inner, kernel
 from gabor_ica_detector.learning.activations import softmax_into
+from gabor_ica_detector.learning.convolution import (
+    convolve,
+    input_gradient,
+    parameter_gradients,
+    random_convolutions,
+)
 from gabor_ica_detector.learning.perceptron import Perceptron, backpropagate
 from gabor_ica_detector.learning.shampoo import Shampoo
 from gabor_ica_detector.methods.cascade.classifier import (
+    CONVOLUTIONS,
+    LAST_SIDE,
     NEIGHBOURHOOD,
-    head_inputs,
-    neighbourhoods,
+    rectified_codes,
 )
-from gabor_ica_detector.methods.cascade.crops import DIRECTIONS, GEOMETRY
+from gabor_ica_detector.methods.cascade.crops import CONTEXT, DIRECTIONS, GEOMETRY, SIDE
 from gabor_ica_detector.methods.cascade.networks import Networks
 from gabor_ica_detector.methods.cascade.proposal import FIRST_LABEL, GATE_POINTS
 from gabor_ica_detector.methods.cascade.training.samples import (
@@ -36,12 +42,11 @@ WINDOW_DECAY, CROP_DECAY = 1.0, 2.2  # strong, since samples are scarcer than st
 POSITIVE_SHARE = 0.4  # of a batch of windows
 CODE_SPREAD = 0.7  # the deviation of the compressor's outputs as training starts
 FRESH = 1.5  # times as often as the others, the crops of the latest round are shown
-ADJUSTING = 96  # crops of a batch adjust the compressor, since each has many neighbourhoods
+ADJUSTING = 128  # crops of a batch adjust the compressor, since each has many neighbourhoods
 PROPOSAL_WIDTHS = 96, 48
-HEAD_WIDTHS = 192, 128
+CONVOLUTION_WIDTHS, HEAD_WIDTHS = (48, 64), (128,)
 WINDOW_HUBER, CROP_HUBER = 0.5, 0.3  # regression errors beyond these pull no harder
 WINDOW_LABEL_WEIGHT, HULL_WEIGHT = 0.3, 0.3  # of these terms of the losses
-_WHOLE = np.zeros((1, 1), np.int64)
 
 
 def new_proposer(
@@ -52,9 +57,12 @@ def new_proposer(
     return gate, Perceptron.random([points * channels, *PROPOSAL_WIDTHS, FIRST_LABEL + labels], rng)
 
 
-def new_head(places: int, components: int, labels: int, rng: np.random.Generator) -> Perceptron:
-    """An untrained head for the classifier."""
-    return Perceptron.random([(places + 1) * components, *HEAD_WIDTHS, GEOMETRY + labels + 1], rng)
+def new_head(components: int, labels: int, rng: np.random.Generator) -> Perceptron:
+    """An untrained head for the classifier: the CONVOLUTIONS' parameters, then dense layers."""
+    convolutions = random_convolutions(CONVOLUTIONS, [components, *CONVOLUTION_WIDTHS], rng)
+    inputs = (LAST_SIDE**2 + 1) * CONVOLUTION_WIDTHS[-1]  # the context counts as one more cell
+    dense = Perceptron.random([inputs, *HEAD_WIDTHS, GEOMETRY + labels + 1], rng)
+    return Perceptron(convolutions + dense.parameters)
 
 
 def initial_map(
@@ -69,12 +77,6 @@ def initial_map(
     return Perceptron([np.array(part, np.float32, order="C") for part in parts]), codes.shape[1]
 
 
-def neighbourhood_runs(channels: int) -> Array:
-    """The `runs` that make `dequantised` give a crop's neighbourhoods."""
-    starts, offsets = neighbourhoods(channels, channels)
-    return starts[:, None] + offsets[:: NEIGHBOURHOOD * channels]
-
-
 def _shifted(network: Perceptron, mean: Array) -> Perceptron:
     """A copy that gives at x what `network` gives at x + mean. Centred inputs train faster."""
     parameters = [array.copy() for array in network.parameters]
@@ -82,7 +84,7 @@ def _shifted(network: Perceptron, mean: Array) -> Perceptron:
     return Perceptron(parameters)
 
 
-def _batches(weights: Array, steps: int, batch: int, rng: np.random.Generator) -> Array:
+def batches(weights: Array, steps: int, batch: int, rng: np.random.Generator) -> Array:
     """Rows for each step. A row comes as often as its weights deserves, give or take one."""
     ends = np.cumsum(weights)
     marks = (np.arange(steps * batch) + rng.random()) * (ends[-1] / (steps * batch))
@@ -97,9 +99,8 @@ class ProposerTrainer:
         self._gate = _shifted(start.gate, self._mean)
         self._head = _shifted(start.proposal_head, self._mean)
         parameters = self._gate.parameters + self._head.parameters
-        self._optimiser = Shampoo(
-            parameters, steps, RATE * rate_factor, WINDOW_DECAY, len(start.points)
-        )
+        places = GATE_POINTS, 0, len(start.points)
+        self._optimiser = Shampoo(parameters, steps, RATE * rate_factor, WINDOW_DECAY, places)
 
     def train(self, pool: Samples, steps: int, rng: np.random.Generator) -> None:
         """Take some of the steps."""
@@ -108,7 +109,7 @@ class ProposerTrainer:
             np.where(positive, POSITIVE_SHARE, 1 - POSITIVE_SHARE)
             / np.bincount(positive, minlength=2)[positive * 1]
         )
-        for rows in _batches(weights, steps, WINDOW_BATCH, rng):
+        for rows in batches(weights, steps, WINDOW_BATCH, rng):
             self._optimiser.step(self._gradients(pool, rows))
 
     def result(self) -> tuple[Perceptron, Perceptron]:
@@ -116,7 +117,7 @@ class ProposerTrainer:
         return _shifted(self._gate, -self._mean), _shifted(self._head, -self._mean)
 
     def _gradients(self, pool: Samples, rows: Array) -> list[Array]:
-        inputs = dequantised(pool.features, rows, _WHOLE, self._mean)
+        inputs = dequantised(pool.features, rows, self._mean)
         gate = self._gate.forward(inputs[:, : len(self._gate.parameters[0])])
         proposal_head = self._head.forward(inputs)
         misses, errors = _window_gradients(
@@ -126,36 +127,28 @@ class ProposerTrainer:
 
 
 class ClassifierTrainer:
-    """Trains a head on compressed places and, if the compressor is a map, adjusts that too.
-
-    `read` gives the features of some rows of a pool, less a mean: one row for each place.
-    """
+    """Trains the head and, if the compressor is a map, adjusts that too."""
 
     def __init__(
-        self,
-        local: Perceptron | ReadyCompressor,
-        head: Perceptron,
-        read: Callable[[Array, Array, Array], Array],
-        mean: Array,
-        places: int,
-        steps: int,
-        rate_factor: float,
-        adjust: bool,
+        self, start: Networks, pool: Samples, steps: int, rate_factor: float, adjust: bool
     ) -> None:
-        self._head, self._local, self._mean = head, local, np.zeros_like(mean)
-        self._read, self._places, self._adjust, self._known = read, places, adjust, 0
-        parameters = list(head.parameters)
-        if isinstance(local, Perceptron):
-            self._local, self._mean = _shifted(local, mean), mean
-            if adjust:
-                parameters += self._local.parameters
-        self._optimiser = Shampoo(parameters, steps, RATE * rate_factor, CROP_DECAY, places + 1)
+        self._head, self._local, self._known = start.head, start.local, 0
+        self._dense = Perceptron(start.head.parameters[2 * len(CONVOLUTIONS) :])
+        cells = pool.features[:1024].reshape(-1, pool.features.shape[1] // SIDE**2)
+        self._mean = np.zeros(pool.features.shape[1], np.float32)
+        parameters, self._adjust = list(start.head.parameters), False
+        if isinstance(start.local, Perceptron):
+            self._mean[:] = np.tile(cells.mean(axis=0) * QUANTUM, SIDE**2)
+            self._local, self._adjust = _shifted(start.local, self._mean), adjust
+            parameters += self._local.parameters if adjust else []
+        places = [*(stencil.taps for stencil in CONVOLUTIONS), LAST_SIDE**2 + 1]
+        self._optimiser = Shampoo(parameters, steps, RATE * rate_factor, CROP_DECAY, places)
 
     def train(self, pool: Samples, steps: int, rng: np.random.Generator) -> None:
         """Take some of the steps."""
         weights = np.where(np.arange(len(pool.labels)) < self._known, 1, FRESH)
         self._known = len(weights)
-        for rows in _batches(weights, steps, CROP_BATCH, rng):
+        for rows in batches(weights, steps, CROP_BATCH, rng):
             self._optimiser.step(self._gradients(pool, rows))
 
     def result(self) -> tuple[Perceptron | ReadyCompressor, Perceptron]:
@@ -164,19 +157,30 @@ class ClassifierTrainer:
         return _shifted(local, -self._mean) if isinstance(local, Perceptron) else local, self._head
 
     def _gradients(self, pool: Samples, rows: Array) -> list[Array]:
-        patches, local = self._read(pool.features, rows, self._mean), self._local
+        cells = dequantised(pool.features, rows, self._mean).reshape(len(rows), SIDE, SIDE, -1)
+        local, parameters = self._local, self._head.parameters
         if isinstance(local, Perceptron):
-            codes = local.forward(patches, 0.0)[-1]
+            maps = [convolve(cells, NEIGHBOURHOOD, local.parameters)]
         else:
-            codes = np.maximum(local.apply(patches), 0)
-        activity = self._head.forward(head_inputs(codes, pool.context[rows], self._places))
-        errors = _crop_gradients(activity[-1], rows, pool.labels, pool.targets, pool.unmarked)
-        gradients, first = self._head.backward(activity, errors)
-        if self._adjust and isinstance(local, Perceptron):
-            some, weights = ADJUSTING * self._places, self._head.parameters[0][: -codes.shape[1]]
-            gradient = backpropagate(first[:ADJUSTING], weights, activity[0][:ADJUSTING])
-            activity = [patches[:some], codes[:some]]
-            gradients += local.backward(activity, gradient.reshape(some, -1))[0]
+            maps = [rectified_codes(local, NEIGHBOURHOOD, cells)]
+        for layer, stencil in enumerate(CONVOLUTIONS):
+            maps.append(convolve(maps[-1], stencil, parameters[2 * layer : 2 * layer + 2]))
+        width = maps[-1].shape[3]
+        context = np.pad(pool.context[rows], ((0, 0), (0, width - CONTEXT)))
+        activity = self._dense.forward(np.hstack([maps[-1].reshape(len(rows), -1), context]))
+        errors = crop_gradients(activity[-1], rows, pool.labels, pool.targets, pool.unmarked)
+
+        gradients, gradient = self._dense.backward(activity, errors)
+        weights = self._dense.parameters[0][:-width]
+        gradient = backpropagate(gradient, weights, activity[0]).reshape(maps[-1].shape)
+        for layer, stencil in reversed(list(enumerate(CONVOLUTIONS))):
+            gradients[:0] = parameter_gradients(maps[layer], stencil, gradient)
+            some = np.s_[: None if layer else ADJUSTING]
+            if layer or self._adjust:
+                weights = parameters[2 * layer]
+                gradient = input_gradient(maps[layer][some], stencil, weights, gradient[some])
+        if self._adjust:
+            gradients += parameter_gradients(cells[:ADJUSTING], NEIGHBOURHOOD, gradient)
         return gradients
 
 
@@ -205,7 +209,7 @@ def _window_gradients(
 
 
 @kernel
-def _crop_gradients(
+def crop_gradients(
     outputs: Array, rows: Array, labels: Array, targets: Array, unmarked: Array
 ) -> Array:
     """The loss's gradient at the head's outputs. Logits that do not count are overwritten."""

@@ -14,14 +14,13 @@ from gabor_ica_detector.methods.cascade.proposal import (
     RADIUS,
     WINDOW,
     Level,
-    window_offsets,
+    window_stencil,
     window_targets,
 )
 from gabor_ica_detector.methods.cascade.training.samples import (
     BACKGROUND,
     UNDECIDED,
     Samples,
-    quantised,
     random_turns,
 )
 from gabor_ica_detector.model.types import Array
@@ -92,7 +91,9 @@ def patch_samples(
     own = owners == np.r_[marked, np.full(len(scene.look_alikes), BACKGROUND)][patch]
     chosen = np.flatnonzero(own & ((owners >= 0) | (rng.random(len(own)) < 1 / 3)))
     starts = ((patch * PATCH + row + 1) * PATCH + column + 1)[chosen, None] * cells.depth
-    features = patches.take(starts + window_offsets(points, cells.channels, PATCH, cells.depth))
+    features = patches.take(
+        starts + window_stencil(points).offsets(PATCH, cells.depth, cells.channels)
+    )
     patch = patch[chosen]
     return _samples(scene, features, owners[chosen], centres[chosen], across[patch], flips[patch])
 
@@ -104,7 +105,7 @@ def _samples(
     truths = np.r_[scene.ellipses, np.zeros((1, 5))][owners]  # the last row is BACKGROUND's
     targets = window_targets(truths, centres, across, flips).astype(np.float32)
     labels, nothing = np.r_[scene.labels, BACKGROUND][owners], np.zeros((len(owners), 0), bool)
-    return Samples(quantised(features), labels, targets, nothing, nothing)
+    return Samples(features, labels, targets, nothing, nothing)
 
 
 @kernel

@@ -75,10 +75,14 @@ def _vote(
             continue
         nearest = round((angle - offsets[view]) / sector)
         for turn in range(nearest - REACH, nearest + REACH + 1):
-            start, products = turn % SECTORS * ROW, splat(0)
-            for at in range(0, length, WIDTH):
-                products += load(descriptors, view * length + at) * load(twice, start + at)
-            weight = math.exp(total(products) / TEMPERATURE)
+            own, seen = view * length, turn % SECTORS * ROW
+            a = b = c = d = splat(0)  # four sums, so that none waits for the one before
+            for at in range(0, length, 4 * WIDTH):
+                a += load(descriptors, own + at) * load(twice, seen + at)
+                b += load(descriptors, own + at + WIDTH) * load(twice, seen + at + WIDTH)
+                c += load(descriptors, own + at + 2 * WIDTH) * load(twice, seen + at + 2 * WIDTH)
+                d += load(descriptors, own + at + 3 * WIDTH) * load(twice, seen + at + 3 * WIDTH)
+            weight = math.exp(total(a + b + c + d) / TEMPERATURE)
             turns += weight * (turn * sector + offsets[view] - angle)
             weights += weight
     return turns / weights

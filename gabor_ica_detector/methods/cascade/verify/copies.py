@@ -13,7 +13,7 @@ import numpy as np
 
 from gabor_ica_detector.kernels.compilation import inner, kernel
 from gabor_ica_detector.kernels.pyramid import cut
-from gabor_ica_detector.kernels.simd import WIDTH, load, maximum, splat, store
+from gabor_ica_detector.kernels.simd import WIDTH, highest, load, maximum, splat, store
 from gabor_ica_detector.methods.cascade.verify import icp
 from gabor_ica_detector.methods.cascade.verify.masks import depth_at
 from gabor_ica_detector.model.types import Array
@@ -21,15 +21,16 @@ from gabor_ica_detector.model.types import Array
 # A tile is measured in cells of 2x2 pixels, at the scale where the part has a radius of RADIUS.
 RADIUS = 12.5
 PLACES = 48  # the side of the square of centres that are tried
+STRETCH = 3 * WIDTH  # centres of a row that are scored together
 MARGIN = 16
 SIDE = PLACES + 2 * MARGIN
-DIRECTIONS, ANGLES, POINTS = 8, 64, 48  # of edges over a half turn; of the part; of its template
+DIRECTIONS, ANGLES, POINTS = 8, 48, 40  # of edges over a half turn; of the part; of its template
 FAINT = 0.25  # of the seed's contrast: an edge of this strength counts half
 EXPLAINED = 0.6  # what a point scores on a part that is already found; on an edge it scores 1
 LEAST_SCORE = 0.66
-LEAST_EDGES = 24  # cells with an unexplained edge, without which the tile is not searched
+LEAST_EDGES = 24  # cells with an unexplained edge, without which a stretch is not searched
 MOST_PEAKS, MOST_AT_ONE_PLACE = 20, 2
-PEAK_CELLS, PEAK_ANGLES = 3, 4  # the half-widths of a peak
+PEAK_CELLS, PEAK_ANGLES = 3, 3  # the half-widths of a peak
 
 
 @kernel
@@ -58,19 +59,21 @@ def search_tile(
     explained = np.zeros((SIDE, SIDE), np.bool_)
     for row in found:
         rows, columns = _span(boxes[row, 1::2], top, cell), _span(boxes[row, ::2], left, cell)
+        template = templates[row]
         for down in range(*rows):
             for across in range(*columns):
                 here_x, here_y = left + (across + 0.5) * cell, top + (down + 0.5) * cell
-                depth = depth_at(depths, templates[row], placed, row, here_x, here_y)
-                explained[down, across] |= depth > -0.8 * cell
+                if depth_at(depths, template, placed, row, here_x, here_y) > -0.8 * cell:
+                    explained[down, across] = True
     warp = np.zeros((2, 3))
     warp[0, 0], warp[1, 1], warp[0, 2], warp[1, 2] = cell / 2, cell / 2, left, top
     patch = np.empty((3, 2 * SIDE + 2, 2 * SIDE + WIDTH), np.float32)
     cut(pixels, octaves, warp, np.int64(-1), np.int64(-1), patch)
     field = np.empty((2, SIDE, SIDE), np.float32)
-    if _orientations(patch, explained, FAINT * contrast, field) < LEAST_EDGES:
+    worthwhile = _near_edges(_orientations(patch, explained, FAINT * contrast, field))
+    if not worthwhile.any():
         return np.empty((0, 2, 3))
-    peaks = _peaks(_scores(_responses(field, explained), edges, max_angle))
+    peaks = _peaks(*_scores(_responses(field, explained), worthwhile, edges, max_angle))
     poses = np.empty((len(peaks), 2, 3))
     for at in range(len(peaks)):
         angle = 2 * math.pi * peaks[at, 0] / ANGLES
@@ -87,10 +90,13 @@ def _span(ends: Array, origin: float, cell: float) -> tuple[int, int]:
 
 
 @inner
-def _orientations(patch: Array, explained: Array, faint: float, out: Array) -> int:
-    """Set each cell's doubled edge angle, as a vector of length 0 to 1. Count the strong ones."""
+def _orientations(patch: Array, explained: Array, faint: float, out: Array) -> Array:
+    """Set each cell's doubled edge angle, as a vector of length 0 to 1.
+
+    Return the integral image of the strong ones.
+    """
     _, rows, stride = patch.shape
-    sums, count = np.empty((3, 2 * SIDE), np.float32), 0
+    sums, counts = np.empty((3, 2 * SIDE), np.float32), np.zeros((SIDE + 1, SIDE + 1), np.int64)
     noise = np.float32(4 * faint * faint + 1)
     for row in range(SIDE):
         for column in range(0, 2 * SIDE, WIDTH):
@@ -103,6 +109,7 @@ def _orientations(patch: Array, explained: Array, faint: float, out: Array) -> i
             store(sums, column, xx - yy)
             store(sums, 2 * SIDE + column, xy * 2)
             store(sums, 4 * SIDE + column, xx + yy)
+        count = 0
         for column in range(SIDE):
             power = sums[2, 2 * column] + sums[2, 2 * column + 1]
             gain = np.float32(not explained[row, column]) / (power + noise)
@@ -111,7 +118,26 @@ def _orientations(patch: Array, explained: Array, faint: float, out: Array) -> i
                     sums[part, 2 * column] + sums[part, 2 * column + 1]
                 ) * gain
             count += power * gain > 0.6
-    return count
+            counts[row + 1, column + 1] = counts[row, column + 1] + count
+    return counts
+
+
+@inner
+def _near_edges(counts: Array) -> Array:
+    """Whether a part would reach enough strong cells, from each STRETCH of each row of centres."""
+    out, reach = np.empty((PLACES, PLACES // STRETCH), np.bool_), math.ceil(RADIUS)
+    for row in range(PLACES):
+        for part in range(out.shape[1]):
+            top, left = MARGIN + row - reach, MARGIN + part * STRETCH - reach
+            bottom, right = top + 2 * reach + 1, left + 2 * reach + STRETCH
+            count = (
+                counts[bottom, right]
+                - counts[bottom, left]
+                - counts[top, right]
+                + counts[top, left]
+            )
+            out[row, part] = count >= LEAST_EDGES
+    return out
 
 
 @inner
@@ -140,9 +166,15 @@ def _responses(field: Array, explained: Array) -> Array:
 
 
 @inner
-def _scores(responses: Array, edges: Array, max_angle: float) -> Array:
-    """The mean response of the template's points at each (angle, row, column)."""
-    out, offsets = np.zeros((ANGLES, PLACES, PLACES), np.float32), np.empty(POINTS, np.int64)
+def _scores(
+    responses: Array, worthwhile: Array, edges: Array, max_angle: float
+) -> tuple[Array, Array]:
+    """The mean response of the template's points at each (angle, row, column), flattened.
+
+    Also return the indices of those above LEAST_SCORE. The others may be left unset.
+    """
+    out, offsets = np.empty(ANGLES * PLACES**2, np.float32), np.empty(POINTS, np.int64)
+    passing, passed = np.empty(len(out), np.int32), 0
     normals = np.empty(POINTS)
     for point in range(POINTS):
         normals[point] = math.atan2(edges[icp.NORMAL_Y, point], edges[icp.NORMAL_X, point])
@@ -158,32 +190,35 @@ def _scores(responses: Array, edges: Array, max_angle: float) -> Array:
             direction = round((normals[point] + angle) * DIRECTIONS / math.pi) % DIRECTIONS
             offsets[point] = (direction * SIDE + MARGIN + down) * SIDE + MARGIN + across
         for row in range(PLACES):
-            for column in range(0, PLACES, 3 * WIDTH):
+            for column in range(0, PLACES, STRETCH):
+                if not worthwhile[row, column // STRETCH]:
+                    continue
                 first = second = third = splat(0)
                 for offset in offsets:
                     start = offset + row * SIDE + column
                     first += load(responses, start)
                     second += load(responses, start + WIDTH)
                     third += load(responses, start + 2 * WIDTH)
+                if highest(maximum(maximum(first, second), third)) <= LEAST_SCORE * POINTS:
+                    continue
                 at = (turn * PLACES + row) * PLACES + column
                 store(out, at, first * (1 / POINTS))
                 store(out, at + WIDTH, second * (1 / POINTS))
                 store(out, at + 2 * WIDTH, third * (1 / POINTS))
-    return out
+                for index in range(at, at + STRETCH):
+                    passing[passed] = index
+                    passed += out[index] > LEAST_SCORE
+    return out, passing[:passed]
 
 
 @inner
-def _peaks(scores: Array) -> Array:
-    """The (count, 3) indices of the highest scores that are not beside a higher one."""
-    flat, peaks, count = scores.reshape(-1), np.empty((MOST_PEAKS, 3), np.int64), 0
-    passing, passed = np.empty(len(flat), np.int64), 0
-    for index in range(len(flat)):
-        if flat[index] > LEAST_SCORE:
-            passing[passed], passed = index, passed + 1
+def _peaks(scores: Array, passing: Array) -> Array:
+    """The (count, 3) angles, rows and columns of the best `passing` not beside a better one."""
+    peaks, count, passed = np.empty((MOST_PEAKS, 3), np.int64), 0, len(passing)
     while passed and count < MOST_PEAKS:
         best = passing[0]
         for at in passing[:passed]:
-            best = at if flat[at] > flat[best] else best
+            best = at if scores[at] > scores[best] else best
         turn, row, column = best // PLACES**2, best // PLACES % PLACES, best % PLACES
         peaks[count, 0], peaks[count, 1], peaks[count, 2] = turn, row, column
         count, here, kept = count + 1, 0, 0

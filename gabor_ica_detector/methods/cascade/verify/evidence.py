@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
-from gabor_ica_detector.kernels.pyramid import octave_for, sample, scale_of
+from gabor_ica_detector.kernels.byte_simd import new_spots
+from gabor_ica_detector.kernels.compilation import kernel, leaf
+from gabor_ica_detector.kernels.pyramid import aim, octave_for, read, scale_of
 from gabor_ica_detector.kernels.simd import (
     WIDTH,
     load,
@@ -47,7 +48,7 @@ CONTRAST = 19  # between the two sides of the outline: a distance in BGR
 MEASURES = 20
 
 
-@inner
+@leaf
 def _appearance(blue: Any, green: Any, red: Any, grey: bool) -> Any:
     """The root of the lightness, from 0 to 1, and two opponent colours."""
     light = blue * 0.114 + green * 0.587 + red * 0.299
@@ -58,7 +59,7 @@ def _appearance(blue: Any, green: Any, red: Any, grey: bool) -> Any:
     return sqrt((light + 6) * (1 / 261)), redness * gain, yellowness * gain
 
 
-@inner
+@leaf
 def _correlation(sums: Any, count: float, floor: float) -> float:
     """From the sums of a, b, aa, bb and ab. It fades out as a variance falls below `floor`."""
     a, b, aa, bb, ab = sums
@@ -67,7 +68,7 @@ def _correlation(sums: Any, count: float, floor: float) -> float:
     return (total(ab) / count - mean_a * mean_b) / math.sqrt(spread)
 
 
-@inner
+@leaf
 def _summed(sums: Any, a: Any, b: Any) -> Any:
     return sums[0] + a, sums[1] + b, sums[2] + a * a, sums[3] + b * b, sums[4] + a * b
 
@@ -88,7 +89,7 @@ def compare_colours(
     `space` is float32 (COLOUR_ROWS, COLOUR_POINTS).
     """
     octave = octave_for(octaves, COLOUR_STEP * fineness * scale_of(pose))
-    zero = splat(0)
+    zero, spots = splat(0), new_spots()
     seen = taught = weights = shift_a = shift_b = in_frame = zero
     for at in range(0, COLOUR_POINTS, WIDTH):
         u, v = (
@@ -98,7 +99,11 @@ def compare_colours(
         x = u * pose[0, 0] + v * pose[0, 1] + pose[0, 2]
         y = u * pose[1, 0] + v * pose[1, 1] + pose[1, 2]
         inside = where(minimum(minimum(x, octaves[0, 1] - x), minimum(y, octaves[0, 2] - y)), 1, 0)
-        blue, green, red = sample(pixels, octave, x, y)
+        store(space, 4 * COLOUR_POINTS + at, inside)
+        aim(spots, at // WIDTH, octave, x, y)
+    for at in range(0, COLOUR_POINTS, WIDTH):
+        inside = load(space, 4 * COLOUR_POINTS + at)
+        blue, green, red = read(pixels, octave, spots, at // WIDTH)
         light, a, b = _appearance(blue, green, red, grey)
         blue, green = (
             load(colour_points, BLUE * COLOUR_POINTS + at),
@@ -111,7 +116,7 @@ def compare_colours(
         weight = inside / ((a * a + b * b) * 16 + 1)
         seen, taught, weights = seen + light * weight, taught + own_light * weight, weights + weight
         shift_a, shift_b, in_frame = shift_a + a * weight, shift_b + b * weight, in_frame + inside
-        for row, value in enumerate((light, own_light, a, b, inside)):
+        for row, value in enumerate((light, own_light, a, b)):
             store(space, row * COLOUR_POINTS + at, value)
     weight = total(weights) + 1e-6
     gain = (total(taught) + 1e-6) / (total(seen) + 1e-6)

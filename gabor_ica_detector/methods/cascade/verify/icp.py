@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
-from gabor_ica_detector.kernels.pyramid import octave_for, sample, scale_of
+from gabor_ica_detector.kernels.byte_simd import new_spots
+from gabor_ica_detector.kernels.compilation import kernel, leaf
+from gabor_ica_detector.kernels.pyramid import aim, octave_for, read, scale_of
 from gabor_ica_detector.kernels.simd import (
     WIDTH,
     load,
@@ -57,7 +58,7 @@ def find_correspondences(
     reach: int,
     out: Array,
 ) -> None:
-    """Find the best edge within `reach` steps of each of the first `count` points.
+    """Find the best edge within `reach` steps (at most 6) of each of the first `count` points.
 
     `edges` is a template's float32 (7, EDGES), `step` is in pixels, and `out` is float32
     (CORRESPONDENCE_ROWS, EDGES). OFFSET is the way to the edge along the normal in pixels,
@@ -67,7 +68,7 @@ def find_correspondences(
     octave = octave_for(octaves, step)
     xx, xy, x0 = np.float32(pose[0, 0]), np.float32(pose[0, 1]), np.float32(pose[0, 2])
     yx, yy, y0 = np.float32(pose[1, 0]), np.float32(pose[1, 1]), np.float32(pose[1, 2])
-    zero = splat(0)
+    zero, spots = splat(0), new_spots()
     for at in range(0, count, WIDTH):
         u, v = load(edges, X * EDGES + at), load(edges, Y * EDGES + at)
         x, y = u * xx + v * xy + x0, u * yx + v * yy + y0
@@ -82,8 +83,11 @@ def find_correspondences(
         for index in range(2 * reach + 4):
             along = np.float32((index - reach - 1.5) * step)
             here_x, here_y = x + normal_x * along, y + normal_y * along
-            b0, g0, r0 = sample(pixels, octave, here_x + side_x, here_y + side_y)
-            b1, g1, r1 = sample(pixels, octave, here_x - side_x, here_y - side_y)
+            aim(spots, 2 * index, octave, here_x + side_x, here_y + side_y)
+            aim(spots, 2 * index + 1, octave, here_x - side_x, here_y - side_y)
+        for index in range(2 * reach + 4):
+            b0, g0, r0 = read(pixels, octave, spots, 2 * index)
+            b1, g1, r1 = read(pixels, octave, spots, 2 * index + 1)
             b, g, r = b0 + b1 - last_b, g0 + g1 - last_g, r0 + r1 - last_r
             across_b, across_g, across_r = b0 - b1 + skew_b, g0 - g1 + skew_g, r0 - r1 + skew_r
             last_b, last_g, last_r = b0 + b1, g0 + g1, r0 + r1
@@ -117,7 +121,7 @@ def find_correspondences(
         store(out, STRENGTH * EDGES + at, found)
 
 
-@inner
+@leaf
 def faintest_outline(edges: Array, found: Array) -> float:
     """The STRENGTH below which an edge on the outline is more likely the background's grain."""
     strength, count = 0.0, 1e-6
@@ -127,7 +131,7 @@ def faintest_outline(edges: Array, found: Array) -> float:
     return GRAIN * strength / count
 
 
-@inner
+@leaf
 def stretch_of(pose: Array) -> tuple[float, float]:
     """How far a pose is from a similarity, along and across the frame's diagonals."""
     cos, sin = (pose[0, 0] + pose[1, 1]) / 2, (pose[1, 0] - pose[0, 1]) / 2
@@ -222,7 +226,7 @@ def gauss_newton(
     return fit / most
 
 
-@inner
+@leaf
 def _solve(system: Array, out: Array) -> None:
     """Solve a positive definite system of which the upper triangle and the right side are given."""
     size = len(out)

@@ -7,7 +7,8 @@ import math
 import cv2
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
+from gabor_ica_detector.kernels.simd import peek
 from gabor_ica_detector.methods.cascade.verify.padded_view import PaddedView
 from gabor_ica_detector.model.types import Array
 
@@ -46,21 +47,23 @@ def place_masks(mask_maps: Array, templates: Array, poses: Array) -> Array:
     return out
 
 
-@inner
+@leaf
 def depth_at(depths: Array, template: int, placed: Array, row: int, x: float, y: float) -> float:
     """How many pixels a point of the frame lies inside a row of `place_masks`; negative outside."""
-    u = placed[row, 0] * x + placed[row, 1] * y + placed[row, 2]
-    v = placed[row, 3] * x + placed[row, 4] * y + placed[row, 5]
+    own = row * placed.shape[1]
+    u = peek(placed, own) * x + peek(placed, own + 1) * y + peek(placed, own + 2)
+    v = peek(placed, own + 3) * x + peek(placed, own + 4) * y + peek(placed, own + 5)
     if not (0 <= u < SIDE - 1 and 0 <= v < SIDE - 1):
         return -np.inf
     left, top = int(u), int(v)
     u, v = u - left, v - top
-    upper = depths[template, top, left] * (1 - u) + depths[template, top, left + 1] * u
-    lower = depths[template, top + 1, left] * (1 - u) + depths[template, top + 1, left + 1] * u
-    return (upper * (1 - v) + lower * v) * placed[row, 6]
+    at = (template * SIDE + top) * SIDE + left
+    upper = peek(depths, at) * (1 - u) + peek(depths, at + 1) * u
+    lower = peek(depths, at + SIDE) * (1 - u) + peek(depths, at + SIDE + 1) * u
+    return (upper * (1 - v) + lower * v) * peek(placed, own + 6)
 
 
-@inner
+@leaf
 def point_in_frame(
     points: Array, template: int, point: int, poses: Array, row: int
 ) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gabor_ica_detector.geometry.nms import pair_iou
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.methods.cascade.verify.evidence import COLOUR_POINTS
 from gabor_ica_detector.methods.cascade.verify.masks import depth_at, point_in_frame
 from gabor_ica_detector.model.types import Array
@@ -19,7 +19,7 @@ SAME_PLACE = 0.6  # if each lies so far on the other, at most one is right
 COVERING_WEIGHT = 0.7  # lying over all of another label's is likelier right than lying inside it
 
 
-@inner
+@leaf
 def _share_on(
     this: int,
     that: int,
@@ -37,7 +37,7 @@ def _share_on(
     return count / TRIED
 
 
-@inner
+@leaf
 def _claim(share: float) -> float:
     return min((share - FREE_OVERLAP) / (FULL_OVERLAP - FREE_OVERLAP), 1.0)
 

@@ -8,12 +8,12 @@ from a second guess at the same part, even where both are of one grey.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gabor_ica_detector.geometry.nms import pair_iou
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.kernels.pyramid import scale_of
 from gabor_ica_detector.methods.cascade.verify import evidence, icp
 from gabor_ica_detector.methods.cascade.verify.evidence import COLOUR_POINTS
@@ -130,8 +130,9 @@ def _explain(
     )
     seed_rows, accepted = np.empty(count, np.int64), np.empty(count, np.int64)
     seed_count = accepted_count = 0
-    # For each point: 1 if it lies on an accepted neighbour, and 2 if that is on top.
-    edge_covers, colour_covers = np.empty(EDGES, np.uint8), np.empty(COLOUR_POINTS, np.uint8)
+    # For each edge point and then each colour point: where it is in the frame; and 1 if it lies on
+    # an accepted neighbour, 2 if that is on top.
+    points, covers = np.empty((EDGES + COLOUR_POINTS, 2)), np.empty(EDGES + COLOUR_POINTS, np.uint8)
 
     # Round 0 finds the seeds, round 1 accepts exact matches, and round 2 measures every match.
     # Round 1 runs twice, as a part may be exact only once the one on top of it is accepted.
@@ -143,39 +144,30 @@ def _explain(
                 exact[this] or not _is_copy(this, seed_rows[:seed_count], labels, poses, measures)
             ):
                 continue
-            edge_covers[:], colour_covers[:] = 0, 0
-            for that in accepted[
-                : accepted_count if round_ == 1 or logits[this] > NEGLECTED or exact[this] else 0
-            ]:
+            covers[:], located = 0, False
+            heeded = round_ == 1 or logits[this] > NEGLECTED or exact[this]
+            for that in accepted[: accepted_count * heeded]:
                 if that == this or pair_iou(boxes, this, that) <= 0:
                     continue
-                cover = 1
-                if round_ == 2:
-                    under = _seen_on(
-                        this, that, templates, poses, edge_states, edges, depths, placed
-                    )
-                    over = _seen_on(
-                        that, this, templates, poses, edge_states, edges, depths, placed
-                    )
-                    cover += over > under
-                for point in range(EDGES):
-                    x, y = point_in_frame(edges, template, point, poses, this)
-                    depth = depth_at(depths, templates[that], placed, that, x, y)
-                    if depth > -TOUCHING:
-                        edge_covers[point] = max(edge_covers[point], cover)
-                for point in range(COLOUR_POINTS):
-                    x, y = point_in_frame(colour_points, template, point, poses, this)
-                    depth = depth_at(depths, templates[that], placed, that, x, y)
-                    if depth > -TOUCHING:
-                        colour_covers[point] = max(colour_covers[point], cover if depth > 0 else 1)
+                for point in range(0 if located else len(points)):
+                    if point < EDGES:
+                        x, y = point_in_frame(edges, template, point, poses, this)
+                    else:
+                        x, y = point_in_frame(colour_points, template, point - EDGES, poses, this)
+                    points[point, 0], points[point, 1] = x, y
+                located, neighbour = True, (depths, templates[that], placed, that)
+                if _cover(points, neighbour, False, covers) and round_ == 2:
+                    own = templates, poses, edge_states, edges, depths, placed
+                    if _seen_on(that, this, *own) > _seen_on(this, that, *own):
+                        _cover(points, neighbour, True, covers)
             states, tally = (edge_states[this], colour_states[this]), tallies[this]
             _tally(
                 edges[template],
                 nearest[template],
                 outer[template],
                 *states,
-                edge_covers,
-                colour_covers,
+                covers[:EDGES],
+                covers[EDGES:],
                 tally,
             )
             clear = tally[_CONTRADICTION] - tolerances[labels[this]] < NEGLIGIBLE
@@ -186,16 +178,28 @@ def _explain(
                     seeds[this], seed_rows[seed_count], seed_count = True, this, seed_count + 1
             elif round_ == 1:
                 fits = tally[_OPEN_FOUND] >= (PLAIN_EXACT_FOUND if plain else EXACT_FOUND)
-                own = tally[_OWN] >= LEAST_OWN and tally[_RECOLOURED] <= MOST_RECOLOURED
+                distinct = tally[_OWN] >= LEAST_OWN and tally[_RECOLOURED] <= MOST_RECOLOURED
                 if (
                     fits
-                    and own
+                    and distinct
                     and tally[_OPEN_AREA] >= LEAST_AREA
                     and tally[_CONTRADICTION] < NEGLIGIBLE
                 ):
                     exact[this], accepted[accepted_count] = True, this
                     accepted_count += 1
     return seeds, exact, tallies
+
+
+@leaf
+def _cover(points: Array, neighbour: Any, on_top: bool, covers: Array) -> bool:
+    """Raise the `covers` of the points that touch a neighbour's mask. Return whether any does."""
+    touched = False
+    for point in range(len(points)):
+        depth = depth_at(*neighbour, points[point, 0], points[point, 1])
+        if depth > -TOUCHING:
+            hidden, touched = on_top and (point < EDGES or depth > 0), True
+            covers[point] = max(covers[point], 1 + hidden)
+    return touched
 
 
 @kernel
@@ -210,7 +214,7 @@ def _spread(contradictions: Array, fits: Array, labels: Array, boxes: Array, exa
     return out
 
 
-@inner
+@leaf
 def _is_copy(this: int, seeds: Array, labels: Array, poses: Array, measures: Array) -> bool:
     for seed in seeds:
         if (
@@ -224,7 +228,7 @@ def _is_copy(this: int, seeds: Array, labels: Array, poses: Array, measures: Arr
     return False
 
 
-@kernel
+@leaf
 def _seen_on(
     this: int,
     that: int,

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import inner, kernel, leaf
 from gabor_ica_detector.kernels.pyramid import octave_for, sample
 from gabor_ica_detector.kernels.simd import WIDTH, load, maximum, sqrt, store, where
 from gabor_ica_detector.methods.cascade.verify import evidence, icp
@@ -121,7 +121,7 @@ def _read_sides(pixels: Array, octave: Any, found: Array, step: float) -> Array:
     return sides
 
 
-@inner
+@leaf
 def _distance(rows: Array, first: int, point: int, gain: float, colour: Any) -> float:
     blue, green, red = rows[first, point], rows[first + 1, point], rows[first + 2, point]
     return math.sqrt(
@@ -131,7 +131,7 @@ def _distance(rows: Array, first: int, point: int, gain: float, colour: Any) -> 
     )
 
 
-@inner
+@leaf
 def _colour(rows: Array, first: int, point: int) -> Any:
     return rows[first, point], rows[first + 1, point], rows[first + 2, point]
 

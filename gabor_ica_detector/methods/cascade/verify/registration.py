@@ -9,9 +9,10 @@ import numpy as np
 
 from gabor_ica_detector.geometry.transforms import similarity, transform_points
 from gabor_ica_detector.kernels.threads import SERIAL
-from gabor_ica_detector.methods.cascade.verify import evidence, icp
+from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.anchors import place_anchors
-from gabor_ica_detector.methods.cascade.verify.matcher import Matcher, Matches, measure_pose
+from gabor_ica_detector.methods.cascade.verify.matcher import Matcher, Matches
+from gabor_ica_detector.methods.cascade.verify.measuring import measure_pose, new_scratch
 from gabor_ica_detector.methods.cascade.verify.padded_view import PAD, PaddedView
 from gabor_ica_detector.methods.cascade.verify.pose_graph import find_links, join_faces, merge
 from gabor_ica_detector.methods.cascade.verify.templates import Template
@@ -109,11 +110,9 @@ def _twin(matcher: Matcher, padded: PaddedView, printed: bool) -> tuple[int, Arr
 def _measures(templates: Template, index: int, padded: PaddedView, pose: Array) -> Array:
     """The measures of a template at a given 3x3 pose."""
     own, out = Template(*(part[index] for part in templates)), Matches.empty(1)
-    points = own.edges, own.rim_colours, own.colour_points, own.contrasts, own.detail
-    found = np.empty((icp.CORRESPONDENCE_ROWS, icp.EDGES), np.float32)
-    colours = np.empty((evidence.COLOUR_ROWS, evidence.COLOUR_POINTS), np.float32)
+    points = own.edges, own.rim_colours, own.colour_points, own.contrasts, float(own.detail)
     results = out.edge_states[0], out.colour_states[0], out.measures[0]
-    measure_pose(*padded.pyramid, False, *points, pose[:2], found, colours, *results)
+    measure_pose((*padded.pyramid, False), points, pose[:2], new_scratch(), results)
     return np.asarray(out.measures[0])
 
 

@@ -6,8 +6,9 @@ import math
 
 import numpy as np
 
+from gabor_ica_detector.kernels.byte_simd import new_spots
 from gabor_ica_detector.kernels.compilation import kernel
-from gabor_ica_detector.kernels.pyramid import octave_for, sample
+from gabor_ica_detector.kernels.pyramid import aim, octave_for, read
 from gabor_ica_detector.kernels.simd import WIDTH, load, ramp, splat, sqrt, store
 from gabor_ica_detector.model.types import Array
 
@@ -16,6 +17,7 @@ CHANNELS = 5  # edge direction against the radius (two), lightness, redness, yel
 ROW = CHANNELS * RINGS
 HARMONICS = 13  # round the circle; finer detail would not survive a rough centre
 RING = 0.15  # width of a ring, in radii
+SPOKES = 5  # that are read together, of 2 x SECTORS + 1
 _TURNS = np.arange(2 * SECTORS + 1) * np.pi / SECTORS
 _COSINES, _SINES = np.cos(_TURNS).astype(np.float32), np.sin(_TURNS).astype(np.float32)
 
@@ -29,13 +31,14 @@ def describe(pixels: Array, octaves: Array, x: float, y: float, radius: float, o
     octave = octave_for(octaves, 0.5 * RING * radius)
     x32, y32, ring = np.float32(x), np.float32(y), np.float32(RING * radius)
     spokes = np.empty((2 * SECTORS + 1, 3, 3, RINGS), np.float32)
-    for spoke in range(2 * SECTORS + 1):
-        for part in range(3):
-            reach = (ramp() + 0.5 * part) * ring
-            blue, green, red = sample(
-                pixels, octave, reach * _COSINES[spoke] + x32, reach * _SINES[spoke] + y32
-            )
-            at = (spoke * 3 + part) * 3 * WIDTH
+    spots = new_spots()
+    for first in range(0, 2 * SECTORS + 1, SPOKES):
+        for slot in range(3 * SPOKES):
+            reach, spoke = (ramp() + 0.5 * (slot % 3)) * ring, first + slot // 3
+            aim(spots, slot, octave, reach * _COSINES[spoke] + x32, reach * _SINES[spoke] + y32)
+        for slot in range(3 * SPOKES):
+            blue, green, red = read(pixels, octave, spots, slot)
+            at = (first * 3 + slot) * 3 * WIDTH
             store(spokes, at, blue)
             store(spokes, at + WIDTH, green)
             store(spokes, at + 2 * WIDTH, red)

@@ -62,12 +62,12 @@ def _smallness(seen: Observed) -> Array:
 
 
 FEATURES = {
-    "hue": ScoreFeature(1, _measure(evidence.HUE)),
+    "hue": ScoreFeature(3, _measure(evidence.HUE)),
     "shade": ScoreFeature(1, _measure(evidence.SHADE)),
-    "tint": ScoreFeature(-1, _measure(evidence.TINT)),
+    "tint": ScoreFeature(-5, _measure(evidence.TINT)),
     "exposure": ScoreFeature(-1, _measure(evidence.EXPOSURE)),
     "pattern": ScoreFeature(1, _measure(evidence.PATTERN)),
-    "detail": ScoreFeature(1, _measure(evidence.DETAIL)),
+    "detail": ScoreFeature(2, _measure(evidence.DETAIL)),
     "roughness": ScoreFeature(-1, _measure(evidence.ROUGHNESS)),
     "visible": ScoreFeature(0, _measure(evidence.VISIBLE)),
     "in frame": ScoreFeature(0, _measure(evidence.IN_FRAME)),
@@ -80,10 +80,10 @@ FEATURES = {
     "similarity": ScoreFeature(1, _measure(evidence.SIMILARITY)),
     "rough fit": ScoreFeature(1, _measure(evidence.ROUGH_FIT)),
     "exact": ScoreFeature(1, _measure(evidence.EXACT)),
-    "classifier": ScoreFeature(4, _classifier_logit),
+    "classifier": ScoreFeature(10, _classifier_logit),
     "drift": ScoreFeature(-1, _drift),
     "upright": ScoreFeature(1, _upright),
-    "size": ScoreFeature(1, _smallness),
+    "size": ScoreFeature(2, _smallness),
     "grey frame": ScoreFeature(0, lambda seen: np.full(len(seen.matches.poses), float(seen.grey))),
 }
 PRIORS = np.array([feature.prior for feature in FEATURES.values()])

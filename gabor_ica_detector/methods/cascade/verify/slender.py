@@ -7,10 +7,11 @@ ICP leaves the ends about where the classifier put them, and they are searched f
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import inner, kernel, leaf
 from gabor_ica_detector.kernels.pyramid import scale_of
 from gabor_ica_detector.methods.cascade.verify import icp
 from gabor_ica_detector.methods.cascade.verify.icp import (
@@ -19,6 +20,7 @@ from gabor_ica_detector.methods.cascade.verify.icp import (
     fine_step,
     icp_step,
 )
+from gabor_ica_detector.methods.cascade.verify.measuring import colour_merit
 from gabor_ica_detector.model.types import Array
 
 SLENDER = 1.4  # the log of the ellipse's aspect ratio, from which a part counts as slender
@@ -28,10 +30,27 @@ EDGE_STRENGTH = 1.5  # times the faintest that counts on the outline
 KEPT_SUPPORT = 0.75  # a part whose width varies loses more by being cut back, and is left as it was
 MOST_MOVES = 3  # of each size
 BREAK_EVEN = 0.4  # the fit at which a further stretch of the part neither helps nor harms
+LENGTH_POWER = 0.5  # of two fits of a slender part, the longer explains more
 
 
-@kernel
-def slide_ends(
+@inner
+def fit_ends(
+    frame: Any, template: Any, shape: Array, pose: Array, both_ways: bool, scratch: Any, out: Array
+) -> None:
+    """Slide the ends of `pose` into place. Only then does it show which end is which."""
+    tried, best, start = np.empty((2, 3)), -math.inf, pose.copy()
+    for way in range(1 + both_ways):
+        rescale(start, 1.0 - 2 * way, 0.0, 0.0, tried)
+        merit = _slide_ends(*frame[:2], template[0], shape, template[4], tried, *scratch[:2])
+        merit += colour_merit(frame, template, tried, scratch, out)
+        merit *= scale_of(tried) ** LENGTH_POWER
+        if merit > best:
+            best = merit
+            rescale(tried, 1.0, 0.0, 0.0, pose)
+
+
+@inner
+def _slide_ends(
     pixels: Array,
     octaves: Array,
     edges: Array,
@@ -75,7 +94,7 @@ def slide_ends(
     return fit
 
 
-@kernel
+@inner
 def _climb(
     pixels: Array,
     octaves: Array,
@@ -126,7 +145,7 @@ def _best_interval(edges: Array, found: Array, cos: float, sin: float) -> tuple[
     return first, last
 
 
-@inner
+@leaf
 def rescale(pose: Array, factor: float, u: float, v: float, out: Array) -> None:
     """Set `out` to a pose scaled about the template's point (u, v). -1 turns it end for end."""
     for row in range(2):

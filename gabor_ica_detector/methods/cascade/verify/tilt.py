@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, kernel
+from gabor_ica_detector.kernels.compilation import inner, leaf
 from gabor_ica_detector.kernels.pyramid import scale_of
+from gabor_ica_detector.methods.cascade.verify import evidence, point_states
 from gabor_ica_detector.methods.cascade.verify.icp import (
     EDGES,
     PROJECTIVE,
@@ -16,16 +18,81 @@ from gabor_ica_detector.methods.cascade.verify.icp import (
     gauss_newton,
     stretch_of,
 )
+from gabor_ica_detector.methods.cascade.verify.measuring import measure_pose, template_at
 from gabor_ica_detector.model.types import Array
 
-STEPS = 1.6, 1.3, 1.0, 1.0, 1.0, 0.8  # of each ICP iteration, as multiples of the fine step
+# Of each ICP iteration, as multiples of the fine step. Perspective is damped, and settles slowly.
+STEPS = 1.6, 1.6, 1.3, 1.3, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.8
 MOST_STRETCH = 0.28  # a tilt of 55 degrees
 SQUEEZE = 0.11  # the stretch of a start that is not guessed from the ellipse: a tilt of 37 degrees
 MOST_PERSPECTIVE = 0.2  # the change in scale from the centre to the rim
+LOOSE, TIGHT = 0.2, 0.9  # a match is tried as a tilted plane if its EXACT is between these
+TILT_STARTS = 2  # of its best hypotheses are also stretched onto its ellipse
+SQUEEZES, SQUEEZED_EXACT = 2, 0.65  # directions that are tried too, while EXACT is below this
+TILTED_FIT, TILT_GAIN = 0.66, 0.06  # the fit that a tilted pose must reach, and must add
+# The fit that each unit of stretch beyond the mild must add, or a part with one end hidden would
+# pass for a whole one at a tilt.
+MILD_STRETCH, STEEP_GAIN = 0.07, 1.5
+# A cover leaves no background where the part should be. From this share of such points, less does.
+CONTRADICTED, CONTRADICTED_STEEP_GAIN = 0.1, 0.7
+PLAIN_TILTED_FIT = 0.6  # on a plain background any gain will do, and the sides of a part cost fit
 
 
-@kernel
-def fit_tilted(
+@inner
+def retry_tilted(
+    frame: Any,
+    templates: Any,
+    shapes: Array,
+    hypotheses: Any,
+    order: Array,
+    ellipse: Array,
+    scratch: Any,
+    results: Any,
+) -> tuple[int, Array]:
+    """Before a match counts as contradicted, see whether it is only tilted.
+
+    `order` ranks the `hypotheses`, and `results` are those of `measure_pose` for the best. Return
+    the view and the pose that the results then belong to.
+    """
+    (views, _, poses), out = hypotheses, results[2]
+    view, upright = views[order[0]], poses[order[0]]
+    pose, exact, upright_fit = upright, out[evidence.EXACT], out[evidence.FIT]
+    if not (LOOSE < exact < TIGHT and (out[evidence.PLAIN] or exact < point_states.TIGHT)):
+        return view, pose
+    least = max(TILTED_FIT, upright_fit + TILT_GAIN)
+    if out[evidence.PLAIN]:
+        least = max(PLAIN_TILTED_FIT, upright_fit)
+    wrong = 0
+    for state in results[0]:
+        wrong += point_states.DISPLACED <= state <= point_states.EXPOSED
+    steep_gain = CONTRADICTED_STEEP_GAIN if wrong > CONTRADICTED * EDGES else STEEP_GAIN
+    guessed = min(len(views), TILT_STARTS)
+    for start in range(1 + guessed + SQUEEZES):
+        hypothesis = order[start - 1 if 0 < start <= guessed else 0]
+        if start > guessed:
+            if out[evidence.EXACT] >= SQUEEZED_EXACT or not out[evidence.PLAIN]:
+                break
+            tilted = _squeezed_pose(upright, (start - guessed) * math.pi / SQUEEZES)
+        elif start:
+            tilted = _stretched_pose(poses[hypothesis], shapes[views[hypothesis]], ellipse)
+        else:
+            tilted = upright.copy()
+        edges, rim_colours, points, contrasts, detail = template_at(templates, views[hypothesis])
+        edges, points = edges.copy(), points.copy()
+        fit = _fit_tilted(*frame[:2], edges, points, detail, tilted, *scratch[:2])
+        steepness = max(math.hypot(*stretch_of(tilted)) - MILD_STRETCH, 0.0)
+        if fit > max(least, upright_fit + steep_gain * steepness):
+            view, pose, least = views[hypothesis], tilted, fit
+            measure_pose(
+                frame, (edges, rim_colours, points, contrasts, detail), pose, scratch, results
+            )
+            if out[evidence.EXACT] >= TIGHT:
+                break
+    return view, pose
+
+
+@inner
+def _fit_tilted(
     pixels: Array,
     octaves: Array,
     edges: Array,
@@ -59,7 +126,7 @@ def fit_tilted(
     return fit if possible else 0.0
 
 
-@inner
+@leaf
 def _foreshorten(points: Array, along_u: float, along_v: float) -> None:
     for point in range(points.shape[1]):
         scale = 1 + along_u * points[0, point] + along_v * points[1, point]
@@ -68,7 +135,7 @@ def _foreshorten(points: Array, along_u: float, along_v: float) -> None:
 
 
 @inner
-def squeezed_pose(pose: Array, direction: float) -> Array:
+def _squeezed_pose(pose: Array, direction: float) -> Array:
     """A copy of `pose` that is shortened along a direction in the frame, in radians."""
     plus, cross = -SQUEEZE * math.cos(2 * direction), -SQUEEZE * math.sin(2 * direction)
     out = pose.copy()
@@ -79,7 +146,7 @@ def squeezed_pose(pose: Array, direction: float) -> Array:
 
 
 @inner
-def stretched_pose(pose: Array, shape: Array, ellipse: Array) -> Array:
+def _stretched_pose(pose: Array, shape: Array, ellipse: Array) -> Array:
     """The pose, turned as `pose` is, that lays a template of this `shape` on an ellipse."""
     angle = math.atan2(pose[1, 0] - pose[0, 1], pose[0, 0] + pose[1, 1])
     cos, sin = math.cos(2 * angle), math.sin(2 * angle)

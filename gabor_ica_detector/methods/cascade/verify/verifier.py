@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.boxes import bounds
 from gabor_ica_detector.geometry.nms import ellipse_nms
-from gabor_ica_detector.geometry.transforms import rotation_and_scale, transform_points
+from gabor_ica_detector.geometry.transforms import placed_bounds, rotation_and_scale
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.learning.calibration import log_odds
@@ -40,8 +39,9 @@ SIZE_PENALTY = (0.05, 0.5, 1.0), (0.0, 1.6, 3.5)
 CONTRADICTION_CAP = (NEGLIGIBLE, 0.09, 0.12, 0.3), (8.0, 1.0, -1.0, -3.0)
 EXACT_FLOOR = (0.7, 0.95), (1.5, 4.5)  # the lowest log-odds of an exact match, by its `match`
 FLOOR_STRETCH = 0.06  # above this it has no floor: a tilted square fits any quadrilateral exactly
+FLOOR_TINT = 0.12  # nor above this: a white bowl fits a green disc exactly
 TAUGHT_SCALE = 0.25  # the log of a ratio of sizes
-TILE_DISTANCE = 0.6  # between ellipses; see `ellipse_distances`
+TILE_DISTANCE = 1.4  # between ellipses; see `ellipse_distances`
 
 
 class MatchResults(NamedTuple):
@@ -53,11 +53,6 @@ class MatchResults(NamedTuple):
     copies: Array
     """True for one from `match_copies`. It has its seed's log-odds, and counts only if exact."""
 
-    def joined(self, more: MatchResults) -> MatchResults:
-        """These, then those."""
-        matches = Matches(*map(np.concatenate, zip(self.matches, more.matches, strict=True)))
-        return MatchResults(matches, *map(np.concatenate, zip(self[1:], more[1:], strict=True)))
-
 
 class Scored(NamedTuple):
     """A frame's results, once each has been weighed against the others."""
@@ -68,6 +63,16 @@ class Scored(NamedTuple):
     explanation: Explanation
     placed: Array
     """Their masks, from `place_masks`."""
+
+    def followed_by(self, more: MatchResults) -> MatchResults:
+        """The results that are neither forbidden nor duplicates, and then `more`."""
+        kept = np.isfinite(self.logits)
+
+        def joined(old: Any, new: Any) -> list[Array]:
+            return [np.concatenate([a[kept], b]) for a, b in zip(old, new, strict=True)]
+
+        matches = Matches(*joined(self.results.matches, more.matches))
+        return MatchResults(matches, *joined(self.results[1:], more[1:]))
 
     def promising(self) -> Array:
         """Whether to search round each for copies, or for the pose that it has just missed."""
@@ -82,14 +87,14 @@ class Verifier:
     """Matches and scores candidates against one gallery.
 
     `weights` are those of `scoring.FEATURES`, then a bias, then an offset for each label.
-    `tolerances` give the contradiction that is normal for each label.
+    `tolerances` give the contradiction that is normal for each label: 1 for a solid.
     """
 
     def __init__(
         self, gallery: Gallery, max_angle: float, weights: Array, tolerances: Array
     ) -> None:
         self.gallery, self._max_angle = gallery, math.radians(max_angle)
-        self._matcher = Matcher(gallery.templates, gallery.labels, self._max_angle, tilts=True)
+        self._matcher = Matcher(gallery.templates, gallery.labels, self._max_angle, tolerances < 1)
         self._weights, self._offsets = np.split(weights, [len(PRIORS) + 1])
         self._tolerances = tolerances
 
@@ -131,7 +136,7 @@ class Verifier:
         taught = np.exp(templates.shape[matches.templates[seeds], 2])
         unsure = ~(scored.explanation.exact | scored.explanation.seeds)[seeds]
         radii = np.where(unsure & (abs(np.log(radii / taught)) < TAUGHT_SCALE), taught, radii)
-        # One tile serves the seeds of a template that lie within about a radius of its middle.
+        # One tile serves the seeds of a template that lie within about 1.7 radii of its middle.
         circles = np.c_[matches.poses[seeds, :, 2], np.log(radii), np.zeros((len(seeds), 2))]
         tiles = ellipse_nms(circles, matches.templates[seeds], TILE_DISTANCE, len(seeds))
 
@@ -166,6 +171,7 @@ class Verifier:
         logits = np.minimum(logits, np.interp(explanation.contradiction, *CONTRADICTION_CAP))
         floors = np.interp(explanation.match, *EXACT_FLOOR)
         floors[matches.measures[:, evidence.STRETCH] > FLOOR_STRETCH] = -np.inf
+        floors[matches.measures[:, evidence.TINT] > FLOOR_TINT] = -np.inf
         logits = np.where(exact, np.maximum(logits, floors), np.where(copies, -np.inf, logits))
 
         order = np.lexsort((-logits, ~exact))
@@ -176,8 +182,8 @@ class Verifier:
         return Scored(results, logits, explanation, placed)
 
     def _boxes(self, matches: Matches, pyramid: Pyramid) -> Array:
-        hulls = transform_points(self.gallery.templates.hull[matches.templates], matches.poses)
-        return _cut_to_frame(bounds(hulls), pyramid)
+        hulls = self.gallery.templates.hull
+        return _cut_to_frame(placed_bounds(hulls, matches.templates, matches.poses), pyramid)
 
 
 def _cut_to_frame(boxes: Array, pyramid: Pyramid) -> Array:
