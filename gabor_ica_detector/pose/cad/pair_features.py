@@ -216,18 +216,30 @@ def vote(table: PairTable, stances: Array, voters: Voters) -> tuple[Array, Array
     samples, likeness, chosen, priors, planes = voters
     spacing, frames, starts, entries = table.spacing[0], table.frames, table.starts, table.entries
     poses, strengths = np.zeros((len(chosen) * PEAKS, 4, 4)), np.zeros(len(chosen) * PEAKS)
-    votes, peaks = np.zeros(len(frames) * TURNS, np.uint16), np.zeros(len(frames), np.float32)
+    # Bytes keep the votes in the nearest cache. Far fewer than 256 samples ever agree.
+    votes, peaks = np.zeros(len(frames) * TURNS, np.uint8), np.zeros(len(frames), np.float32)
     seen = np.full(KEYS, 0, np.uint32)  # a bit for each turn at which a key has voted
-    keys, heights = np.empty(len(samples), np.int64), samples[:, 1].copy()
+    keys, near = np.empty(len(samples), np.int64), np.empty(len(samples), np.uint64)
+    across, heights, depths = samples[:, 0].copy(), samples[:, 1].copy(), samples[:, 2].copy()
+    gaps = np.empty_like(across)
     for number, first in enumerate(chosen):
         origin, normal = _vector(samples, first, 0), _vector(samples, first, NORMAL)
         beside = unit(cross(normal, (1.0, 0.0, 0.0) if abs(normal[0]) < 0.9 else (0.0, 1.0, 0.0)))
         axes = cross(beside, normal), beside, normal
         votes[:], used = 0, 0
         low = np.searchsorted(heights, origin[1] - REACH * spacing)
-        for second in range(low, np.searchsorted(heights, origin[1] + REACH * spacing)):
-            if likeness[second] < STRANGE * likeness[first]:
-                continue
+        high, count = np.searchsorted(heights, origin[1] + REACH * spacing), 0
+        reach, least = np.float32((REACH * spacing) ** 2), np.float32(STRANGE) * likeness[first]
+        for at in range(np.uint64(low), np.uint64(high)):  # without branches, which would miss
+            gaps[at] = (
+                (across[at] - across[first]) ** 2
+                + (heights[at] - heights[first]) ** 2
+                + (depths[at] - depths[first]) ** 2
+            )
+        for at in range(np.uint64(low), np.uint64(high)):
+            near[np.uint64(count)] = at
+            count += (gaps[at] < reach) & (likeness[at] >= least)
+        for second in near[:count]:
             key, angle = _feature(samples, second, origin, axes, spacing)
             turn = int(angle + 0.5) % TURNS
             if key < 0 or seen[key] >> turn & 1:
@@ -242,7 +254,7 @@ def vote(table: PairTable, stances: Array, voters: Voters) -> tuple[Array, Array
         for at in range(used):
             seen[keys[at]] = 0
         for own in range(len(frames)):
-            most = np.uint16(0)
+            most = np.uint8(0)
             for at in range(np.uint64(own * TURNS), np.uint64(own * TURNS + TURNS)):
                 most = max(most, votes[at])
             peaks[own] = most * priors[number, own]
