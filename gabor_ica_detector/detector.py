@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from gabor_ica_detector.formats.library import Library
@@ -24,6 +25,7 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.colour_search import SEED_SCORE
 from gabor_ica_detector.pose.cad.estimator import PoseEstimator
 from gabor_ica_detector.pose.cad.part import parts_of
+from gabor_ica_detector.pose.cad.seeds import turned_back
 from gabor_ica_detector.pose.camera import Camera, as_camera
 from gabor_ica_detector.pose.depth import checked_depth
 from gabor_ica_detector.pose.locating import locate
@@ -127,13 +129,20 @@ class Detector:
         least, meshes = self._min_scores, self.library.meshes
         if self._wanted.isdisjoint(meshes):
             return self._find(frame, least)
-        seeds = self._find(frame, least | dict.fromkeys(meshes, SEED_SCORE))
-        roi = self.settings.roi
+        faint, roi = least | dict.fromkeys(meshes, SEED_SCORE), self.settings.roi
+        seeds = found = self._find(frame, faint)
+        if depth is None:  # A part without a seed is then lost, and a second look finds others.
+            seeds = found + self._find(frame, faint, upside_down=True)
         posed = self._estimator.estimate(frame, camera, depth, seeds, least, roi, self._workers)
-        return [seed for seed in seeds if seed.label not in meshes] + posed
+        return [one for one in found if one.label not in meshes] + posed
 
-    def _find(self, frame: Array, min_scores: dict[str, float]) -> list[Detection]:
-        """The method's detections of every label and size, in the whole frame's pixels."""
+    def _find(
+        self, frame: Array, min_scores: dict[str, float], upside_down: bool = False
+    ) -> list[Detection]:
+        """The method's detections of every label and size, in the whole frame's pixels.
+
+        With `upside_down`, it searches the frame turned over, and gives only boxes and outlines.
+        """
         roi = self.settings.roi
         search = replace(self._search(max(frame.shape[:2])), least_score=min(min_scores.values()))
         left = top = 0
@@ -142,9 +151,14 @@ class Detector:
             frame = frame[top : math.ceil(roi[3]), left : math.ceil(roi[2])]
         if not frame.size:
             return []
+        if upside_down:
+            turned = self._finder.find(cv2.flip(frame, -1), search, self._workers)
+            found = [turned_back(entry, frame.shape[1::-1]) for entry in turned]
+        else:
+            found = self._finder.find(frame, search, self._workers)
         return [
             entry.shifted(left, top) if left or top else entry
-            for entry in self._finder.find(frame, search, self._workers)
+            for entry in found
             if entry.score >= min_scores[entry.label]
         ]
 

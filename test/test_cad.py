@@ -30,6 +30,7 @@ from gabor_ica_detector.pose.cad.estimator import PoseEstimator
 from gabor_ica_detector.pose.cad.nms import Candidate, suppress
 from gabor_ica_detector.pose.cad.part import Part, parts_of
 from gabor_ica_detector.pose.cad.resting import rests_of
+from gabor_ica_detector.pose.cad.seeds import turned_back, without_repeats
 from gabor_ica_detector.pose.cad.support import common_plane, depth_support, planes_in
 from gabor_ica_detector.pose.cad.symmetry import find_symmetries, turns_about
 from gabor_ica_detector.pose.cad.vectors import pixels_of
@@ -118,6 +119,14 @@ def test_colour_alone_turns_a_loose_box_into_a_pose(part, pile):
         pose = search_colour(part, pile.image, lens, seed).poses[0] @ rigid(-part.mesh.centre)
         right += Shape.of(part).mspd(pose, truth, pile.matrix) < 5
     assert right >= 3
+
+
+def test_a_seed_from_an_upside_down_frame_is_turned_back_and_not_followed_twice():
+    seed = Detection(LABEL, 0.9, (10, 20, 50, 80), outline=((10, 20), (50, 30), (20, 80)))
+    over = Detection(LABEL, 0.4, (590, 400, 630, 460), outline=((630, 460), (590, 450), (620, 400)))
+    back, other = turned_back(over, (640, 480)), replace(seed, label="gear")
+    assert (back.box, back.outline) == (seed.box, seed.outline)
+    assert without_repeats([seed, other, back, over]) == [seed, other, over]
 
 
 def test_distortion_a_region_grey_frames_and_coarse_depth(cad, part, pile):

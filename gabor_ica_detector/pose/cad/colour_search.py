@@ -17,12 +17,12 @@ from gabor_ica_detector.pose.cad.support import NO_PLANES, colour_support
 from gabor_ica_detector.pose.cad.templates import SIDE, best_matches
 from gabor_ica_detector.pose.cad.vectors import Fits, Lens, distinct, pixels_of
 
-SEED_SCORE = 0.005  # the lowest 2D score that is worth a look
+SEED_SCORE = 0.002  # the lowest 2D score that is worth a look
 MATCHES, TRIED = 200, 32  # templates that are taken, and those of them that differ enough
 BATCH, POLISHED = 10, 4  # poses that are refined together, and those of them that go on
 COARSE = np.array([4.0, 2.5, 1.5])  # pixels between a line's samples, step by step
 MEDIUM, FINE = np.array([1.5, 1.5, 1.0]), np.array([1.0, 1.0, 1.0])
-HOPELESS, FAINT = -4.5, -3.5  # log odds under which a seed is left after its first or second batch
+HOPELESS, FAINT = -5.0, -3.5  # log odds under which a seed is left after its first or second batch
 ASPECT = 0.45  # the most that the logarithms of two boxes' aspect ratios may differ
 TEMPLATE_TILT = 0.17  # radians: templates are 15 degrees apart
 REST_BONUS = 1.2  # matching points that a template gains for each unit of log odds that it rests

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad import depth_fit
 from gabor_ica_detector.pose.cad.colours import likenesses
@@ -20,9 +19,6 @@ from gabor_ica_detector.pose.cad.support import depth_support, planes_under
 from gabor_ica_detector.pose.cad.symmetry import turns_about
 from gabor_ica_detector.pose.cad.vectors import Fits, distinct, pixels_of, view_of
 
-SEED_BONUS = (
-    10.0  # how much likelier a sample in a sure 2D detection's box is to be a reference point
-)
 SAMPLES_A_REFERENCE = 16
 RESTING = 0.5  # the share of the voted poses that rest on a plane, if there are so many
 EXPLAINED = 0.1  # what a sample on a part that was found counts for: that may be a mistake
@@ -82,8 +78,6 @@ class ScenePoints(NamedTuple):
     """As `oriented_samples` gives them, sorted by y."""
     surface: Array
     """The indices of those that are no edges, and so may be reference points."""
-    pixels: Array
-    """(surface, 2)."""
     colours: Array
     """(surface, 3) BGR."""
     shares: Array
@@ -97,7 +91,7 @@ class ScenePoints(NamedTuple):
         surface = np.flatnonzero(rows[:, IS_EDGE] == 0)
         pixels = pixels_of(frame.lens, rows[surface, :3])
         x, y = (pixels + 0.5).astype(int).clip(0, np.subtract(frame.image.shape[1::-1], 1)).T
-        return cls(rows, surface, pixels, frame.image[y, x], np.ones(len(rows), np.float32))
+        return cls(rows, surface, frame.image[y, x], np.ones(len(rows), np.float32))
 
     def without(self, frame: Frame, explained: Array) -> ScenePoints:
         """Play down the samples in the cells of the grid where `explained` is true."""
@@ -106,23 +100,18 @@ class ScenePoints(NamedTuple):
         return self._replace(shares=np.where(explained[y, x], np.float32(EXPLAINED), self.shares))
 
 
-def voted_poses(
-    part: Part, frame: Frame, samples: ScenePoints, seeds: list[Detection], budget: Budget
-) -> Array:
+def voted_poses(part: Part, frame: Frame, samples: ScenePoints, budget: Budget) -> Array:
     """The (n, 4, 4) poses with most votes.
 
-    Reference points are drawn where colours and its 2D detections make the part likeliest.
+    Reference points are drawn where the colours make the part likeliest.
     """
-    coloured, (x, y) = part.mesh.colours is not None, samples.pixels.T
+    coloured = part.mesh.colours is not None
     likeness = samples.shares.copy()  # an edge's colour is mixed, so it is not judged
     weights = likeness[samples.surface] / samples.rows[samples.surface, 2] ** 2  # by their pixels
     if coloured:
         own = likenesses(part.templates.palette, samples.colours).max(axis=0)
         likeness[samples.surface] *= own
         weights *= 0.01 + own**2
-    for seed in seeds:
-        x0, y0, x1, y1 = seed.box
-        weights[(x > x0) & (x < x1) & (y > y0) & (y < y1)] *= 1 + SEED_BONUS * seed.score
     references = min(budget.references, 30 + samples.shares.sum() // SAMPLES_A_REFERENCE)
     marks = np.floor(np.cumsum(weights) * references / (weights.sum() + 1e-9) + 0.5)
     chosen = np.flatnonzero(np.diff(marks, prepend=0))

@@ -17,7 +17,7 @@ from gabor_ica_detector.pose.rigid import rigid
 
 # Standard deviations of the poses that are right, for a part in full view.
 PIXEL_ERROR = 1.0  # across the line of sight
-DEPTH_RANGE_ERROR, COLOUR_RANGE_ERROR = 0.002, 0.02  # of the range
+DEPTH_RANGE_ERROR, COLOUR_RANGE_ERROR = 0.002, 0.022  # of the range
 DEPTH_TURN_ERROR, COLOUR_TURN_ERROR = math.radians(2), math.radians(5)
 RIGHT_RANGE = 0.2  # diameters by which a right pose's range may be off
 

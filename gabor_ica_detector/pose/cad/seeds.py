@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gabor_ica_detector.geometry.boxes import iou
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.cad.depth_fit import Frame
@@ -15,11 +16,30 @@ from gabor_ica_detector.pose.cad.nms import Candidate
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.vectors import Lens, pixels_of
 
-SURE_SEED = 0.2  # every seed above this score is followed up
+SAME_BOX = 0.75  # the IoU from which two seeds lead to the same poses
+SURE_SEED = 0.5  # every seed above this score is followed up
 REPEAT = 0.1  # what a weaker one's score counts for if its label has been found
 OUT_OF_RANGE = 0.05  # and if it seems far nearer or further than the parts that were found
 RANGE_SPREAD = 0.25  # of the logarithm of the ranges in one frame
 LEAST_DEPTH = 0.3  # a seed with depth on less of its box is shiny or black, and is fitted by colour
+
+
+def turned_back(seed: Detection, size: tuple[int, ...]) -> Detection:
+    """A seed from a frame of this width and height that was searched upside down."""
+    (width, height), (x0, y0, x1, y1) = size, seed.box
+    outline = seed.outline and tuple((width - x, height - y) for x, y in seed.outline)
+    box = width - x1, height - y1, width - x0, height - y0
+    return Detection(seed.label, seed.score, box, outline=outline)
+
+
+def without_repeats(seeds: list[Detection]) -> list[Detection]:
+    """Of seeds with the best first, those that no better one of their label nearly covers."""
+    boxes, labels = (
+        np.reshape([one.box for one in seeds], (-1, 4)),
+        np.array([one.label for one in seeds]),
+    )
+    repeats = np.tril((iou(boxes, boxes) > SAME_BOX) & (labels[:, None] == labels), -1).any(axis=1)
+    return [seed for seed, repeat in zip(seeds, repeats, strict=True) if not repeat]
 
 
 def worthwhile(

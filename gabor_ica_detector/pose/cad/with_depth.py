@@ -38,8 +38,8 @@ def find_by_depth(
     samples = {spacing: ScenePoints.of(frame, spacing, largest[spacing]) for spacing in largest}
 
     def vote(label: str, budget: Budget) -> list[Candidate]:
-        part, own = parts[label], [seed for seed in seeds if seed.label == label]
-        poses = voted_poses(part, frame, samples[part.pairs.spacing[0]], own, budget)
+        part = parts[label]
+        poses = voted_poses(part, frame, samples[part.pairs.spacing[0]], budget)
         return _fitted(label, part, frame, poses, budget.refined)
 
     def round_of(budget: Budget, sure: list[Candidate]) -> list[Candidate]:

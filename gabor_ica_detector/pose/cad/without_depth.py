@@ -16,7 +16,7 @@ from gabor_ica_detector.pose.cad.depth_map import DepthMap
 from gabor_ica_detector.pose.cad.nms import Candidate, candidates_of, explained
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.scoring import COLOUR, plane_terms
-from gabor_ica_detector.pose.cad.seeds import range_on, worthwhile
+from gabor_ica_detector.pose.cad.seeds import range_on, without_repeats, worthwhile
 from gabor_ica_detector.pose.cad.support import (
     NO_PLANES,
     colour_support,
@@ -25,7 +25,7 @@ from gabor_ica_detector.pose.cad.support import (
 )
 from gabor_ica_detector.pose.cad.vectors import Lens
 
-SEED_WAVES = 5, 5, 4, 4  # weak seeds that are followed up, wave by wave
+SEED_WAVES = 5, 4, 4, 3  # weak seeds that are followed up, wave by wave
 LIKELY = -1.5  # log odds from which a pose explains the seeds on it
 PLAUSIBLE = -3.0  # and from which it has a say on the plane
 SETTLING = 0.6  # a guessed plane's share in a resting part's range; its own size has the rest
@@ -45,7 +45,7 @@ def find_by_colour(
     """
     found: list[Candidate] = []
     leaders: list[Candidate] = []
-    planes = NO_PLANES
+    planes, seeds = NO_PLANES, without_repeats(seeds)
     for count in SEED_WAVES:
         likely = [one for one in leaders if one.logit > LIKELY]
         ranges = [
