@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -415,7 +416,7 @@ def test_evaluate_reads_a_bop_folder(gabor_ica, cad, cad_path, part, pile, tmp_p
     assert summary["left_out"] == {"obj_000009": 1} and summary["all"]["objects"] == 3
     assert summary["all"]["mssd"] == pytest.approx(26 / 30)
     assert summary["all"]["add"] == pytest.approx(2 / 3) and summary["all"]["mspd"] > 0.9
-    assert f"{LABEL} {found[0].score:.2f}" in (tmp_path / "report.html").read_text()
+    assert re.search(rf"{LABEL} [01]\.\d\d: MSSD 0\.2[23]", (tmp_path / "report.html").read_text())
     assert "0 with depth" in gabor_ica("evaluate", cad_path, scene, "--no-depth").out
 
 
