@@ -20,6 +20,7 @@ from gabor_ica_detector.teaching.sprites import NOBODY, Canvas, Sprite
 SIDE = 384
 HEAPS, SHAPES, SURFACES, DISTRACTORS, LOOK_ALIKES = 36, 160, 140, 120, 500
 MOST_DISTRACTORS = 130  # on one heap
+SOLID_SHARE = 0.25  # of look-alikes are boxes and bowls of an object's colour
 PIECE = 96  # the side of a shape, a surface or a look-alike
 LETTERS = list(string.ascii_letters + string.digits)
 
@@ -104,6 +105,8 @@ class ClutterStock:
 
     def _look_alike(self, rng: np.random.Generator) -> Sprite:
         view, kind = self._views[rng.integers(len(self._views))], rng.random()
+        if rng.random() < SOLID_SHARE:
+            return solid(PIECE, np.median(_colours_of(view, rng), axis=0), rng)
         if kind < 0.25:
             image = self._surfaces[rng.integers(len(self._surfaces))]
         elif kind < 0.7:

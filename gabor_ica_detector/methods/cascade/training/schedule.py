@@ -29,7 +29,7 @@ from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
 # In all, at the usual effort. Pasting is cheaper than scanning, and the classifier needs more.
 OPENING_SCENES, SCANNED_SCENES, PASTED_SCENES = 90, 480, 1170
-WINDOW_STEPS, CROP_STEPS = 1800, 1140
+WINDOW_STEPS, CROP_STEPS = 1800, 1400
 ROUNDS, FEWEST_ROUNDS = 9, 5
 PATCHED_CROPS = 240  # whose neighbourhoods the compressor is fitted to
 EDIT_WORK, EDIT_RATE = 0.2, 0.6  # of the usual, when a library is only edited

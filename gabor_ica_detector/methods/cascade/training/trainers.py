@@ -38,7 +38,7 @@ from gabor_ica_detector.plugins.fitted import ReadyCompressor
 
 WINDOW_BATCH, CROP_BATCH = 512, 320
 RATE = 2.8e-3
-WINDOW_DECAY, CROP_DECAY = 1.0, 2.2  # strong, since samples are scarcer than steps
+WINDOW_DECAY, CROP_DECAY = 2.5, 2.2  # strong, since real frames differ from composed ones
 POSITIVE_SHARE = 0.4  # of a batch of windows
 CODE_SPREAD = 0.7  # the deviation of the compressor's outputs as training starts
 FRESH = 1.5  # times as often as the others, the crops of the latest round are shown

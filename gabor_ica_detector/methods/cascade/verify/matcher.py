@@ -22,9 +22,8 @@ from gabor_ica_detector.methods.cascade.verify.evidence import COLOUR_POINTS, ME
 from gabor_ica_detector.methods.cascade.verify.hypotheses import pose_hypotheses
 from gabor_ica_detector.methods.cascade.verify.icp import EDGES
 from gabor_ica_detector.methods.cascade.verify.measuring import (
-    measure_pose,
+    measure_poses,
     new_scratch,
-    template_at,
 )
 from gabor_ica_detector.methods.cascade.verify.passes import run_passes
 from gabor_ica_detector.methods.cascade.verify.retrieval import (
@@ -41,7 +40,7 @@ from gabor_ica_detector.model.types import Array
 
 TILT_HYPOTHESES = 8  # a candidate that had fewer is not worth trying as a tilted plane
 MANY_VIEWS = 8  # among which retrieval has already tried a slender part both ways round
-SLIDING_FIT = 0.3  # the fit from which a slender part's ends are searched for
+SLIDING_FIT = 0.3  # the fit in the middle pass from which a slender part's ends are searched for
 
 
 class Matches(NamedTuple):
@@ -76,7 +75,11 @@ class Matcher:
         self._firsts = np.searchsorted(groups, np.arange(groups[-1] + 2))
         blocks = [spectra(part) for part in np.split(templates.descriptor, self._firsts[1:-1])]
         self._packed, self._blocks = np.concatenate(blocks), np.cumsum([0, *map(len, blocks)])
-        self._limits = max_angle, np.broadcast_to(flat, groups[-1] + 1)[groups]
+        self._max_angle, self._flat = max_angle, np.broadcast_to(flat, groups[-1] + 1)[groups]
+        self._slender = np.hypot(*templates.shape[:, :2].T) > SLENDER
+        self._reversible = (max_angle > math.pi / 2) & (np.bincount(groups)[groups] < MANY_VIEWS)
+        # The steps that no template needs are never called, and so never compiled.
+        self._slides, self._tilts = self._slender.any(), self._flat.any()
 
     def among_first(self, count: int) -> Matcher:
         """A matcher of only the first templates of the first group."""
@@ -119,68 +122,62 @@ class Matcher:
         workers: Workers,
     ) -> Matches:
         own = self._templates
-        points = own.edges, own.rim_colours, own.colour_points, own.contrasts, own.detail
-        fixed = (*pyramid, grey), points, own.shape, self._packed, *self._limits, plan, ellipses
+        templates, poses, measures, *states = found
+        results, middle_fits = (*states, measures), np.empty(len(plan))
         # The likeliest come first and take longest, so each thread takes every n-th.
         threads = min(workers.count, len(plan))
-        workers.map(
-            lambda start: _match(*fixed, start, threads, new_scratch(), *found), range(threads)
-        )
+
+        def work(start: int) -> None:
+            rows = np.arange(start, len(plan), threads)
+            shared = (*pyramid, grey), own.points, new_scratch(), templates, poses
+            search = own.shape, self._packed, self._max_angle, plan, ellipses
+            _align(*shared, rows, *search, measures, middle_fits)
+            if self._slides:
+                slender = rows[self._slender[templates[rows]] & (middle_fits[rows] > SLIDING_FIT)]
+                fit_ends(*shared, slender, own.shape, self._reversible)
+            measure_poses(*shared, rows, results)
+            if self._tilts:
+                likely = rows[self._flat[templates[rows]] & (plan[rows, 3] >= TILT_HYPOTHESES)]
+                retry_tilted(*shared, likely, own.shape, ellipses, results)
+
+        workers.map(work, range(threads))
         return found
 
 
 @kernel
-def _match(
+def _align(
     frame: Any,
     points: Any,
-    shapes: Array,
-    packed: Array,
-    max_angle: float,
-    flat: Array,
-    plan: Array,
-    ellipses: Array,
-    start: int,
-    step: int,
     scratch: Any,
     templates: Array,
     poses: Array,
+    rows: Array,
+    shapes: Array,
+    packed: Array,
+    max_angle: float,
+    plan: Array,
+    ellipses: Array,
     measures: Array,
-    edge_states: Array,
-    colour_states: Array,
+    middle_fits: Array,
 ) -> None:
     """A row of `plan` that wants no hypotheses has one already: its first template, in `poses`."""
     description = np.empty(SECTORS * ROW, np.float32)
-    for index in range(start, len(plan), step):
+    for index in rows:
         first, end, block, wanted, excluded = plan[index]
         ellipse, out = ellipses[index], measures[index]
         if wanted:
             describe(*frame[:2], ellipse[0], ellipse[1], math.exp(ellipse[2]), description)
-            similarities = correlate(
-                description, packed[block : block + (end - first + WIDTH - 1) // WIDTH]
-            )
-            tried = pose_hypotheses(
-                similarities, shapes[first:end], ellipse, excluded - first, max_angle, wanted
-            )
+            blocks = packed[block : block + (end - first + WIDTH - 1) // WIDTH]
+            own = correlate(description, blocks), shapes[first:end], ellipse, excluded - first
+            views, heights, tried = pose_hypotheses(*own, max_angle, wanted)
         else:
-            tried = np.zeros(1, np.int64), np.zeros(1), poses[index : index + 1]
-        for at in range(len(tried[0])):
-            tried[0][at] += first
-        order, fits = run_passes(frame, points, tried, wanted, ellipse, scratch, out)
-        best = order[0]
-        out[evidence.SIMILARITY], out[evidence.ROUGH_FIT] = tried[1][best], fits[1, best]
-        view, pose = tried[0][best], tried[2][best]
-        template, results = (
-            template_at(points, view),
-            (edge_states[index], colour_states[index], out),
+            views, heights, tried = np.zeros(1, np.int64), np.zeros(1), poses[index : index + 1]
+        for at in range(len(views)):
+            views[at] += first
+        best, fits = run_passes(
+            frame, points, (views, heights, tried), wanted, ellipse, scratch, out
         )
-        if math.hypot(shapes[view, 0], shapes[view, 1]) > SLENDER and fits[2, best] > SLIDING_FIT:
-            both_ways = max_angle > math.pi / 2 and end - first < MANY_VIEWS
-            fit_ends(frame, template, shapes[view], pose, both_ways, scratch, out)
-        measure_pose(frame, template, pose, scratch, results)
-        if flat[view] and wanted >= TILT_HYPOTHESES:
-            view, pose = retry_tilted(
-                frame, points, shapes, tried, order, ellipse, scratch, results
-            )
-        templates[index] = view
+        out[evidence.SIMILARITY], out[evidence.ROUGH_FIT] = heights[best], fits[1, best]
+        templates[index], middle_fits[index] = views[best], fits[2, best]
         for entry in range(6):
-            poses[index, entry // 3, entry % 3] = pose[entry // 3, entry % 3]
+            poses[index, entry // 3, entry % 3] = tried[best, entry // 3, entry % 3]

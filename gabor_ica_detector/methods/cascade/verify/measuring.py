@@ -2,7 +2,8 @@
 
 Kernels pass three tuples. `frame` is a pyramid's pixels and octaves, and whether it is grey.
 `template` is one view's edges, rim colours, colour points, contrasts and detail. `scratch` is from
-`new_scratch`.
+`new_scratch`. A step works on some `rows` of the candidates' `views` and 2x3 `poses`, and `points`
+holds the five arrays of all the views.
 """
 
 from __future__ import annotations
@@ -42,9 +43,9 @@ def new_scratch() -> tuple[Array, Array, Array]:
 
 
 @inner
-def template_at(templates: Any, view: int) -> Any:
-    """One `template`, from the same five arrays of all the views."""
-    edges, rim_colours, colour_points, contrasts, details = templates
+def template_at(points: Any, view: int) -> Any:
+    """One view's `template`."""
+    edges, rim_colours, colour_points, contrasts, details = points
     return edges[view], rim_colours[view], colour_points[view], contrasts[view], details[view]
 
 
@@ -56,7 +57,7 @@ def colour_merit(frame: Any, template: Any, pose: Array, scratch: Any, out: Arra
     return COLOUR_WEIGHT * (out[evidence.HUE] + (out[evidence.PATTERN] + out[evidence.DETAIL]) / 2)
 
 
-@kernel
+@inner
 def measure_pose(frame: Any, template: Any, pose: Array, scratch: Any, results: Any) -> None:
     """Set `results`: the edge states, colour states and measures of a template at a 2x3 pose."""
     (pixels, octaves, grey), (found, _, colours) = frame, scratch
@@ -67,3 +68,13 @@ def measure_pose(frame: Any, template: Any, pose: Array, scratch: Any, results: 
     compare_colours(pixels, octaves, points, detail, pose, grey, colours, out)
     own = edges, rim_colours, points, contrasts
     classify_points(pixels, octaves, *own, pose, step, found, colours, *results)
+
+
+@kernel
+def measure_poses(
+    frame: Any, points: Any, scratch: Any, views: Array, poses: Array, rows: Array, results: Any
+) -> None:
+    """Set these rows of the three arrays of `results`."""
+    for row in rows:
+        own = results[0][row], results[1][row], results[2][row]
+        measure_pose(frame, template_at(points, views[row]), poses[row], scratch, own)

@@ -45,8 +45,8 @@ def run_passes(
     ellipse: Array,
     scratch: Any,
     out: Array,
-) -> tuple[Array, Array]:
-    """Move the poses, and return the hypotheses' order, best first, and their fits in each pass.
+) -> tuple[int, Array]:
+    """Move the poses, and return which hypothesis is best, and the fits of all in each pass.
 
     `hypotheses` is from `pose_hypotheses`. If none was `wanted`, it holds one that is nearly right.
     """
@@ -86,4 +86,4 @@ def run_passes(
             for slot in range(rank, 0, -1):
                 if merit > merits[order[slot - 1]]:
                     order[slot - 1], order[slot] = hypothesis, order[slot - 1]
-    return order, fits
+    return order[0], fits

@@ -12,7 +12,7 @@ from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.anchors import place_anchors
 from gabor_ica_detector.methods.cascade.verify.matcher import Matcher, Matches
-from gabor_ica_detector.methods.cascade.verify.measuring import measure_pose, new_scratch
+from gabor_ica_detector.methods.cascade.verify.measuring import measure_poses, new_scratch
 from gabor_ica_detector.methods.cascade.verify.padded_view import PAD, PaddedView
 from gabor_ica_detector.methods.cascade.verify.pose_graph import find_links, join_faces, merge
 from gabor_ica_detector.methods.cascade.verify.templates import Template
@@ -109,10 +109,9 @@ def _twin(matcher: Matcher, padded: PaddedView, printed: bool) -> tuple[int, Arr
 
 def _measures(templates: Template, index: int, padded: PaddedView, pose: Array) -> Array:
     """The measures of a template at a given 3x3 pose."""
-    own, out = Template(*(part[index] for part in templates)), Matches.empty(1)
-    points = own.edges, own.rim_colours, own.colour_points, own.contrasts, float(own.detail)
-    results = out.edge_states[0], out.colour_states[0], out.measures[0]
-    measure_pose((*padded.pyramid, False), points, pose[:2], new_scratch(), results)
+    out, shared = Matches.empty(1), ((*padded.pyramid, False), templates.points, new_scratch())
+    results = out.edge_states, out.colour_states, out.measures
+    measure_poses(*shared, np.array([index]), pose[None, :2].copy(), np.arange(1), results)
     return np.asarray(out.measures[0])
 
 

@@ -14,13 +14,14 @@ import numpy as np
 from gabor_ica_detector.kernels.compilation import inner, kernel, leaf
 from gabor_ica_detector.kernels.pyramid import scale_of
 from gabor_ica_detector.methods.cascade.verify import icp
+from gabor_ica_detector.methods.cascade.verify.evidence import MEASURES
 from gabor_ica_detector.methods.cascade.verify.icp import (
     EDGES,
     find_correspondences,
     fine_step,
     icp_step,
 )
-from gabor_ica_detector.methods.cascade.verify.measuring import colour_merit
+from gabor_ica_detector.methods.cascade.verify.measuring import colour_merit, template_at
 from gabor_ica_detector.model.types import Array
 
 SLENDER = 1.4  # the log of the ellipse's aspect ratio, from which a part counts as slender
@@ -33,20 +34,32 @@ BREAK_EVEN = 0.4  # the fit at which a further stretch of the part neither helps
 LENGTH_POWER = 0.5  # of two fits of a slender part, the longer explains more
 
 
-@inner
+@kernel
 def fit_ends(
-    frame: Any, template: Any, shape: Array, pose: Array, both_ways: bool, scratch: Any, out: Array
+    frame: Any,
+    points: Any,
+    scratch: Any,
+    views: Array,
+    poses: Array,
+    rows: Array,
+    shapes: Array,
+    reversible: Array,
 ) -> None:
-    """Slide the ends of `pose` into place. Only then does it show which end is which."""
-    tried, best, start = np.empty((2, 3)), -math.inf, pose.copy()
-    for way in range(1 + both_ways):
-        rescale(start, 1.0 - 2 * way, 0.0, 0.0, tried)
-        merit = _slide_ends(*frame[:2], template[0], shape, template[4], tried, *scratch[:2])
-        merit += colour_merit(frame, template, tried, scratch, out)
-        merit *= scale_of(tried) ** LENGTH_POWER
-        if merit > best:
-            best = merit
-            rescale(tried, 1.0, 0.0, 0.0, pose)
+    """Slide the ends of poses into place. Only then does it show which end is which."""
+    tried, measures = np.empty((2, 3)), np.empty(MEASURES)
+    for row in rows:
+        view, start, best = views[row], poses[row].copy(), -math.inf
+        template = template_at(points, view)
+        for way in range(1 + reversible[view]):
+            rescale(start, 1.0 - 2 * way, 0.0, 0.0, tried)
+            merit = _slide_ends(
+                *frame[:2], template[0], shapes[view], template[4], tried, *scratch[:2]
+            )
+            merit += colour_merit(frame, template, tried, scratch, measures)
+            merit *= scale_of(tried) ** LENGTH_POWER
+            if merit > best:
+                best = merit
+                rescale(tried, 1.0, 0.0, 0.0, poses[row])
 
 
 @inner
@@ -94,7 +107,7 @@ def _slide_ends(
     return fit
 
 
-@inner
+@kernel
 def _climb(
     pixels: Array,
     octaves: Array,

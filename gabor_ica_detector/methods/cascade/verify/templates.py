@@ -46,6 +46,11 @@ class Template(NamedTuple):
     contrasts: Array
     """(COLOUR_POINTS,): the strongest edge near each colour point, as a distance in BGR."""
 
+    @property
+    def points(self) -> tuple[Array, ...]:
+        """What the kernels of matching take of a stack."""
+        return self.edges, self.rim_colours, self.colour_points, self.contrasts, self.detail
+
 
 def template_of(view: View, padded: PaddedView) -> Template:
     """Choose a view's points and describe it."""

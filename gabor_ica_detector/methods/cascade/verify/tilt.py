@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gabor_ica_detector.kernels.compilation import inner, leaf
+from gabor_ica_detector.kernels.compilation import inner, kernel, leaf
 from gabor_ica_detector.kernels.pyramid import scale_of
 from gabor_ica_detector.methods.cascade.verify import evidence, point_states
 from gabor_ica_detector.methods.cascade.verify.icp import (
@@ -27,7 +27,6 @@ MOST_STRETCH = 0.28  # a tilt of 55 degrees
 SQUEEZE = 0.11  # the stretch of a start that is not guessed from the ellipse: a tilt of 37 degrees
 MOST_PERSPECTIVE = 0.2  # the change in scale from the centre to the rim
 LOOSE, TIGHT = 0.2, 0.9  # a match is tried as a tilted plane if its EXACT is between these
-TILT_STARTS = 2  # of its best hypotheses are also stretched onto its ellipse
 SQUEEZES, SQUEEZED_EXACT = 2, 0.65  # directions that are tried too, while EXACT is below this
 TILTED_FIT, TILT_GAIN = 0.66, 0.06  # the fit that a tilted pose must reach, and must add
 # The fit that each unit of stretch beyond the mild must add, or a part with one end hidden would
@@ -38,57 +37,56 @@ CONTRADICTED, CONTRADICTED_STEEP_GAIN = 0.1, 0.7
 PLAIN_TILTED_FIT = 0.6  # on a plain background any gain will do, and the sides of a part cost fit
 
 
-@inner
+@kernel
 def retry_tilted(
     frame: Any,
-    templates: Any,
-    shapes: Array,
-    hypotheses: Any,
-    order: Array,
-    ellipse: Array,
+    points: Any,
     scratch: Any,
+    views: Array,
+    poses: Array,
+    rows: Array,
+    shapes: Array,
+    ellipses: Array,
     results: Any,
-) -> tuple[int, Array]:
-    """Before a match counts as contradicted, see whether it is only tilted.
-
-    `order` ranks the `hypotheses`, and `results` are those of `measure_pose` for the best. Return
-    the view and the pose that the results then belong to.
-    """
-    (views, _, poses), out = hypotheses, results[2]
-    view, upright = views[order[0]], poses[order[0]]
-    pose, exact, upright_fit = upright, out[evidence.EXACT], out[evidence.FIT]
-    if not (LOOSE < exact < TIGHT and (out[evidence.PLAIN] or exact < point_states.TIGHT)):
-        return view, pose
-    least = max(TILTED_FIT, upright_fit + TILT_GAIN)
-    if out[evidence.PLAIN]:
-        least = max(PLAIN_TILTED_FIT, upright_fit)
-    wrong = 0
-    for state in results[0]:
-        wrong += point_states.DISPLACED <= state <= point_states.EXPOSED
-    steep_gain = CONTRADICTED_STEEP_GAIN if wrong > CONTRADICTED * EDGES else STEEP_GAIN
-    guessed = min(len(views), TILT_STARTS)
-    for start in range(1 + guessed + SQUEEZES):
-        hypothesis = order[start - 1 if 0 < start <= guessed else 0]
-        if start > guessed:
-            if out[evidence.EXACT] >= SQUEEZED_EXACT or not out[evidence.PLAIN]:
+) -> None:
+    """Before measured matches count as contradicted, see whether they are only tilted."""
+    for row in rows:
+        out, upright = results[2][row], poses[row].copy()
+        exact, upright_fit, plain = out[evidence.EXACT], out[evidence.FIT], out[evidence.PLAIN]
+        if not (LOOSE < exact < TIGHT and (plain or exact < point_states.TIGHT)):
+            continue
+        least = (
+            max(PLAIN_TILTED_FIT, upright_fit)
+            if plain
+            else max(TILTED_FIT, upright_fit + TILT_GAIN)
+        )
+        wrong = 0
+        for state in results[0][row]:
+            wrong += point_states.DISPLACED <= state <= point_states.EXPOSED
+        steep_gain = CONTRADICTED_STEEP_GAIN if wrong > CONTRADICTED * EDGES else STEEP_GAIN
+        for start in range(2 + SQUEEZES):
+            if start == 0:
+                tilted = upright.copy()
+            elif start == 1:
+                tilted = _stretched_pose(upright, shapes[views[row]], ellipses[row])
+            elif out[evidence.EXACT] < SQUEEZED_EXACT and out[evidence.PLAIN]:
+                tilted = _squeezed_pose(upright, start * math.pi / SQUEEZES)
+            else:
                 break
-            tilted = _squeezed_pose(upright, (start - guessed) * math.pi / SQUEEZES)
-        elif start:
-            tilted = _stretched_pose(poses[hypothesis], shapes[views[hypothesis]], ellipse)
-        else:
-            tilted = upright.copy()
-        edges, rim_colours, points, contrasts, detail = template_at(templates, views[hypothesis])
-        edges, points = edges.copy(), points.copy()
-        fit = _fit_tilted(*frame[:2], edges, points, detail, tilted, *scratch[:2])
-        steepness = max(math.hypot(*stretch_of(tilted)) - MILD_STRETCH, 0.0)
-        if fit > max(least, upright_fit + steep_gain * steepness):
-            view, pose, least = views[hypothesis], tilted, fit
-            measure_pose(
-                frame, (edges, rim_colours, points, contrasts, detail), pose, scratch, results
-            )
-            if out[evidence.EXACT] >= TIGHT:
-                break
-    return view, pose
+            edges, rim_colours, inside, contrasts, detail = template_at(points, views[row])
+            edges, inside = edges.copy(), inside.copy()
+            fit = _fit_tilted(*frame[:2], edges, inside, detail, tilted, *scratch[:2])
+            steepness = max(math.hypot(*stretch_of(tilted)) - MILD_STRETCH, 0.0)
+            if fit > max(least, upright_fit + steep_gain * steepness):
+                least = fit
+                for entry in range(6):
+                    poses[row, entry // 3, entry % 3] = tilted[entry // 3, entry % 3]
+                template = edges, rim_colours, inside, contrasts, detail
+                measure_pose(
+                    frame, template, tilted, scratch, (results[0][row], results[1][row], out)
+                )
+                if out[evidence.EXACT] >= TIGHT:
+                    break
 
 
 @inner
