@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -16,9 +17,11 @@ import gabor_ica_detector as gid
 from gabor_ica_detector.formats.images import image_paths, read_image
 from gabor_ica_detector.formats.sources import read_pictures
 from gabor_ica_detector.geometry.boxes import bounds
+from gabor_ica_detector.kernels.filters import KernelBank, fold
 from gabor_ica_detector.kernels.pyramid import build_pyramid
 from gabor_ica_detector.kernels.threads import SERIAL
 from gabor_ica_detector.methods import recipe_for
+from gabor_ica_detector.methods.cascade import features
 from gabor_ica_detector.methods.cascade.candidates import CandidateSearch
 from gabor_ica_detector.methods.cascade.proposal import ProposalWaves
 from gabor_ica_detector.model.search import SizeRanges
@@ -128,39 +131,47 @@ def stopped(library: gid.Library) -> dict[str, Find]:
 
 
 def views(task: Task) -> dict[str, str]:
-    """One and three evenly chosen views of each label. Its other boxes are ignored regions."""
+    """The middle view of each label. Its other boxes are ignored regions."""
     pictures, places = list(read_pictures(task.source)), defaultdict(list)
     for note in (note for picture in pictures for note in picture.annotations if not note.crowd):
         places[note.label].append(note)
-    options = {}
-    for count in (1, 3):
-        kept = {
-            own[int((at + 0.5) * len(own) / count)]
-            for own in places.values()
-            for at in range(count)
-        }
-        options[f"{count} a label"] = {
-            "source": [
-                replace(
-                    picture,
-                    annotations=tuple(
-                        replace(note, crowd=note not in kept) for note in picture.annotations
-                    ),
-                )
-                for picture in pictures
-                if kept.intersection(picture.annotations)
-            ]
-        }
-    return variants(task, options)
+    kept = {own[len(own) // 2] for own in places.values()}
+    source = [
+        replace(
+            picture,
+            annotations=tuple(
+                replace(note, crowd=note not in kept) for note in picture.annotations
+            ),
+        )
+        for picture in pictures
+        if kept.intersection(picture.annotations)
+    ]
+    return compare(task, {"one view a label": ranking(task.library("one view", source))})
 
 
-def seeds(task: Task) -> dict[str, str]:
-    """How much of a figure is chance."""
-    return variants(task, {f"seed {seed}": {"seed": seed} for seed in (1, 2)})
+def summary(task: Task) -> dict[str, str]:
+    """The headline figures. Precision and recall are at the default threshold."""
+    (own,) = task.score([ranking(task.library())])
+    return {
+        "AP50 / AP": cell(own),
+        "precision / recall": f"{100 * own['precision']:.1f} / {100 * own['recall']:.1f}",
+    }
+
+
+def ablation(task: Task) -> dict[str, str]:
+    """The proposer and the classifier on the colour channels alone: all filters are zero."""
+
+    def silenced(bank: KernelBank) -> tuple[np.ndarray, np.ndarray]:
+        terms, weights = fold(bank)
+        return terms, 0 * weights
+
+    with mock.patch.object(features, "fold", silenced):
+        without = ranking(task.library("no filters"))
+    return compare(task, {"default": ranking(task.library()), "no filters": without})
 
 
 def edits(task: Task) -> dict[str, str]:
-    """Take the first label out of the library, and add it again."""
+    """Take the first label out of the library, and add it again. Only the others are scored."""
     library = task.library()
     label, pictures = library.labels[0], list(read_pictures(task.source))
     own = [
@@ -168,8 +179,20 @@ def edits(task: Task) -> dict[str, str]:
         for picture in pictures
         if (notes := tuple(note for note in picture.annotations if note.label == label))
     ]
-    again = gid.teach(own, base=gid.teach(None, base=library, remove=label))
-    return compare(task, {"as taught": ranking(library), "after both edits": ranking(again)})
+    without = task.library("removed", base=library, remove=label)
+    libraries = {
+        "as taught": library,
+        "removed": without,
+        "added again": task.library("added", own, base=without),
+    }
+    others = [
+        replace(
+            picture, annotations=tuple(note for note in picture.annotations if note.label != label)
+        )
+        for picture in task.pictures()
+    ]
+    finders = [ranking(own, labels=without.labels) for own in libraries.values()]
+    return dict(zip(libraries, map(cell, task.score(finders, others)), strict=True))
 
 
 def conditions(task: Task) -> dict[str, str]:
@@ -216,5 +239,6 @@ def alarms(task: Task) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    experiments = stages, sampling, compressors, pairs, views, seeds, edits, conditions, alarms
+    experiments = [summary, alarms, stages, ablation, sampling, compressors, pairs]
+    experiments += [views, edits, conditions]
     run(__doc__, {experiment.__name__: experiment for experiment in experiments})

@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import json
 import tempfile
+import time
 from pathlib import Path
 
 import cv2
@@ -62,6 +63,18 @@ def measure(kit: Kit, folder: Path, seed: int = 0) -> Rows:
             errors.append(abs(under.visible - shown) if under else np.nan)
     rows[f"found: covered ({len(errors)})"] = 100 * float(np.isfinite(errors).mean())
     rows["error: visible, median"] = 100 * float(np.nanmedian(errors))
+
+    frames = [
+        Table(640, 480, rng).scatter(part, count, 3000).photograph() for count in (4, 999) * 5
+    ]
+    times = []
+    for frame in frames * 3:
+        start = time.perf_counter()
+        detector.detect(frame)
+        times.append(time.perf_counter() - start)
+    rows["time: a full tray, to four parts"] = 100 * float(
+        np.median(times[1::2]) / np.median(times[::2])
+    )
     return rows
 
 

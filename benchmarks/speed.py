@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cProfile
 import itertools
+import os
 import pstats
 import resource
 import subprocess
@@ -24,7 +25,8 @@ STAGES = {  # by file and function; each includes those that it calls
     "scanning the levels": ("proposal.py", "start"),
     "of which gate and head": ("proposal.py", "scan"),
     "choosing proposals": ("proposal.py", "select"),
-    "classifier: perceptron": ("classifier.py", "run"),
+    "cells, of levels and crops": ("features.py", "__call__"),
+    "networks, of both stages": ("quantised.py", "__call__"),
     "classifier, in all": ("classifier.py", "__call__"),
     "alignment": ("verifier.py", "align"),
     "occlusion and NMS": ("verifier.py", "score"),
@@ -106,21 +108,23 @@ def stages(task: Task) -> dict[str, str]:
 
 
 def process(task: Task) -> dict[str, str]:
-    """A new process: its time to the first detection, and its memory over 10,000 frames (Linux)."""
+    """A new process: its time to the first detection, and its memory over 3,000 frames (Linux)."""
     with tempfile.TemporaryDirectory() as folder:
         task.library().save(f"{folder}/library")
         np.save(
             f"{folder}/frames", [cv2.resize(frame, (640, 480)) for frame in some_frames(task)[:5]]
         )
         command = [sys.executable, "-c", FIRST_FRAME, f"{folder}/library", f"{folder}/frames.npy"]
-        start = time.perf_counter()
-        subprocess.run([*command, "1"], check=True)
-        seconds = time.perf_counter() - start
-        pages = subprocess.run([*command, "10000"], check=True, capture_output=True).stdout.split()
+        seconds = []
+        for _ in range(2):  # The first fills an empty cache.
+            start, cached = time.perf_counter(), os.environ | {"NUMBA_CACHE_DIR": f"{folder}/cache"}
+            subprocess.run([*command, "1"], check=True, env=cached)
+            seconds.append(time.perf_counter() - start)
+        pages = subprocess.run([*command, "3000"], check=True, capture_output=True).stdout.split()
     first, *_, last = (int(count) * resource.getpagesize() / 1e6 for count in pages)
     return {
-        "start, one frame and exit": f"{seconds:.1f} s",
-        "memory after 100 and 10,000 frames": f"{first:.0f}, {last:.0f} MB",
+        "start, one frame and exit: cold, warm": f"{seconds[0]:.1f}, {seconds[1]:.1f} s",
+        "memory after 100 and 3,000 frames": f"{first:.0f}, {last:.0f} MB",
     }
 
 

@@ -40,7 +40,7 @@ from gabor_ica_detector.teaching.views import (
     without_repeats,
 )
 
-EDIT_VARIETY = 0.25  # of the usual clutter is generated when a library is only edited
+EDIT_VARIETY = 0.5  # of the usual clutter is generated when a library is only edited
 
 
 def teach(

@@ -25,6 +25,9 @@ from gabor_ica_detector.model.types import Array
 logger = logging.getLogger(__name__)
 
 MOST_OBJECTS = 5000  # in one frame
+# Log-odds that all of a frame's matches lose, by those of the best. Calibration sees scenes that
+# hold taught objects; one with no sure match may hold none, and a weak match there is seldom right.
+DOUBT = (1.2, 2.3), (1.1, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,7 @@ class CascadeFinder:
                 break
             more = self.verifier.match(pyramid, grey, candidates.more(ellipses), workers)
             results, new, before = scored.followed_by(more), len(more.logits), len(found)
-        scores = sigmoid(scored.logits)
+        scores = sigmoid(scored.logits - np.interp(scored.logits.max(initial=0), *DOUBT))
         rows = np.flatnonzero(np.isfinite(scored.logits) & (scores >= search.least_score))
         return self.build_detections(pyramid, scored, rows, scores[rows])
 

@@ -32,7 +32,7 @@ OPENING_SCENES, SCANNED_SCENES, PASTED_SCENES = 90, 480, 1170
 WINDOW_STEPS, CROP_STEPS = 1800, 1400
 ROUNDS, FEWEST_ROUNDS = 9, 5
 PATCHED_CROPS = 240  # whose neighbourhoods the compressor is fitted to
-EDIT_WORK, EDIT_RATE = 0.2, 0.6  # of the usual, when a library is only edited
+EDIT_WORK, EDIT_RATE = 0.3, 0.3  # of the usual, when a library is only edited
 
 
 class Training:

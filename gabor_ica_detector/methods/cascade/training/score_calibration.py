@@ -20,9 +20,9 @@ SCENES = 90
 TRIALS = TrialSet(Layout(416, 44, 140), augmentation=1.1, search_from=0.9)
 OTHER_VIEW = 0.6  # the share of scenes in which no object may match the view that it shows
 HIT, NEAR_MISS = 0.5, 0.3  # IoU; a candidate between the two is neither right nor wrong
-# The misses that a false alarm counts as; more if the library has seen no real background. Half
-# these would calibrate the score in familiar scenes, but give many false alarms in strange ones.
-FALSE_ALARM_COST, BLIND_FALSE_ALARM_COST = 6.0, 8.5
+# The misses that a false alarm counts as, since real clutter is harder than composed; more if the
+# library has seen no real background. With these the score is a probability on real frames.
+FALSE_ALARM_COST, BLIND_FALSE_ALARM_COST = 3.6, 7.5
 PRIOR_SCALE, MOST_PRIOR = 0.25, 3  # log-odds for one deviation of a feature, and for one unit
 FEATURE_STIFFNESS, LABEL_STIFFNESS, BIAS_STIFFNESS = 600.0, 30.0, 0.01
 
