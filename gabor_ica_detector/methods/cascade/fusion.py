@@ -11,11 +11,11 @@ from gabor_ica_detector.methods.cascade.classifier import Predictions
 from gabor_ica_detector.model.types import Array
 
 # The weights of the two log-probabilities. They sum to over 1, since the two err differently.
-CLASSIFIER_WEIGHT, DENSE_WEIGHT = 0.45, 0.7
-CLASSIFIER_FLOOR, DENSE_FLOOR = 1e-3, 2e-3  # probabilities: neither can veto the other outright
-PLACE_WEIGHT = 0.55  # of the dense head's ellipse and box
+CLASSIFIER_WEIGHT, DENSE_WEIGHT = 0.65, 0.55
+CLASSIFIER_FLOOR, DENSE_FLOOR = 1e-3, 1e-2  # probabilities: neither can veto the other outright
+PLACE_WEIGHT = 0.45  # of the dense head's ellipse and box
 # A cell speaks for a candidate fully within the first distance, and fades by e over the second.
-SAME_PLACE, FADING = 0.04, 0.1
+SAME_PLACE, FADING = 0.08, 0.15
 FARTHEST = 0.6
 PEAK_DISTANCE = 0.2
 PEAKS, LEAST_PEAK, SURE_PEAK = 28, 0.02, 0.3  # the usual number, and the objectness of any more

@@ -23,6 +23,7 @@ HIT, NEAR_MISS = 0.5, 0.3  # IoU; a candidate between the two is neither right n
 # The misses that a false alarm counts as, since real clutter is harder than composed; more if the
 # library has seen no real background. With these the score is a probability on real frames.
 FALSE_ALARM_COST, BLIND_FALSE_ALARM_COST = 3.6, 7.5
+DENSE_COST = 2.0  # times as many with a dense head, which finds composed scenes easier still
 PRIOR_SCALE, MOST_PRIOR = 0.25, 3  # log-odds for one deviation of a feature, and for one unit
 FEATURE_STIFFNESS, LABEL_STIFFNESS, BIAS_STIFFNESS = 600.0, 30.0, 0.01
 
@@ -65,6 +66,7 @@ def fit_score_weights(
     trials = TRIALS.run(attempt, count, context.composer, len(library.labels), context.workers)
     features, labels, truth = map(np.concatenate, zip(*trials, strict=True))
     cost = FALSE_ALARM_COST if library.backdrops else BLIND_FALSE_ALARM_COST
+    cost *= DENSE_COST if candidate_filter.dense_head else 1
     return _fit_weights(features, labels, truth, len(library.labels), cost)
 
 
