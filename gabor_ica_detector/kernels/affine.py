@@ -1,4 +1,4 @@
-"""One kernel for every linear step: filter banks, compressors and perceptron layers.
+"""A float32 matrix product, for filter banks, compressors, perceptrons and convolutions.
 
 It reads its inputs where they lie, at `starts[row] + offsets[feature]`, so a window, a set of
 sample points or a neighbourhood needs no copy. A row's result does not depend on the other rows,

@@ -6,6 +6,8 @@ All the forms give the same numbers, so no result depends on the processor.
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
 from typing import Any
@@ -22,15 +24,21 @@ MOST_ACTIVATION, MOST_WEIGHT = 127, 63
 GROUP = 8  # consecutive inputs that one step of `dot_products` reads
 ROWS, OUTPUTS = 4, 2 * WIDTH  # of its tile
 FRACTION_BITS = 6  # `bilinear` rounds a position to 1/64 of a pixel
-MOST_SPOTS = 32
+MOST_SPOTS = 32  # slots of `new_spots`
 
+_SDOT_CORES = re.compile(r"cortex-(a55|a7[5-8]|a[57]\d\d|x)|neoverse-|apple-m")
 _ONE = 1 << FRACTION_BITS
 _LONG = ir.IntType(64)
 _BYTES, _SHORTS = ir.VectorType(ir.IntType(8), 4 * WIDTH), ir.VectorType(ir.IntType(16), 2 * WIDTH)
 
 
-def _has(context: Any, feature: str) -> bool:
-    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+def _has_avx2(context: Any) -> bool:
+    return "+avx2" in context.codegen().magic_tuple()[2].split(",")
+
+
+def _has_sdot(context: Any) -> bool:
+    """LLVM does not list this among an ARM core's features, but knows it from the core's name."""
+    return bool(_SDOT_CORES.match(context.codegen().magic_tuple()[1]))
 
 
 def _native(builder: Any, name: str, result: Any, *operands: Any) -> Any:
@@ -49,7 +57,7 @@ def _pair_products(context: Any, builder: Any, left: Any, right: Any) -> Any:
     `left` is never negative, and `right` is signed.
     """
     result, name = (_SHORTS, "pmadd.ub.sw") if left.type == _BYTES else (INTS, "pmadd.wd")
-    if _has(context, "avx2"):
+    if _has_avx2(context):
         return _native(builder, f"llvm.x86.avx2.{name}", result, left, right)
     wide = ir.VectorType(result.element, left.type.count)
     products = builder.mul(builder.zext(left, wide), builder.sext(right, wide))
@@ -58,7 +66,7 @@ def _pair_products(context: Any, builder: Any, left: Any, right: Any) -> Any:
 
 def _add_group(context: Any, builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
     """Add to each of eight sums the products of two words of inputs with its two of weights."""
-    if _has(context, "dotprod"):
+    if _has_sdot(context):
         halves = [_lanes(builder, sums, range(at, at + 4)) for at in (0, 4)]
         for half, pair in product(range(2), zip(inputs, weights, strict=True)):
             parts = (_lanes(builder, part, range(16 * half, 16 * half + 16)) for part in pair)
@@ -206,36 +214,38 @@ def bilinear(typing: Any, pixels: Any, start: Any, stride: Any, spots: Any, slot
             builder.bitcast(offsets, INT.as_pointer()),
             map(builder.load, weights),
         )
-        # Places i and i + 4 share a register, so that no shuffle crosses its halves.
-        quads = []
-        for place in range(4):
-            longs = ir.VectorType(_LONG, 4)(ir.Undefined)
-            for slot, (lane, line) in enumerate(product((place, place + 4), (upper, lower))):
-                offset = builder.zext(_read(builder, offsets, INT(lane), INT), _LONG)
-                pair = _read(builder, line, offset, _LONG)
-                longs = builder.insert_element(longs, pair, INT(slot))
-            order = [h + c + corner for h in (0, 16) for c in range(4) for corner in (0, 3, 8, 11)]
-            quads.append(
-                builder.bitcast(_lanes(builder, builder.bitcast(longs, _BYTES), order), INTS)
-            )
-
-        channels = []
-        for channel in range(3):
-            order = [
-                c + lane for c in (channel // 2 * 2, channel // 2 * 2 + 4) for lane in (0, 8, 1, 9)
-            ]
-            first, second = (_lanes(builder, quads[at], order, quads[at + 1]) for at in (0, 2))
-            order = [
-                c + lane for c in (channel % 2 * 2, channel % 2 * 2 + 4) for lane in (0, 1, 8, 9)
-            ]
-            corners = builder.bitcast(_lanes(builder, first, order, second), _BYTES)
+        channels, scale = [], FLOATS([_ONE**-2.0] * WIDTH)
+        for corners in _corners(builder, upper, lower, offsets):
             rows = _pair_products(context, builder, corners, builder.bitcast(right, _BYTES))
             sums = _pair_products(context, builder, rows, builder.bitcast(below, _SHORTS))
-            channels.append(
-                builder.fmul(
-                    builder.sitofp(sums, FLOATS), FLOATS([_ONE**-2.0] * WIDTH), flags=("contract",)
-                )
-            )
+            channels.append(builder.fmul(builder.sitofp(sums, FLOATS), scale, flags=("contract",)))
         return context.make_tuple(builder, signature.return_type, channels)
 
     return types.UniTuple(VECTOR, 3)(pixels, types.int64, types.int64, spots, types.int64), generate
+
+
+def _corners(builder: Any, upper: Any, lower: Any, offsets: Any) -> Iterator[Any]:
+    """For blue, green and red in turn, the bytes of the four pixels round each of eight places."""
+    # One load gives two neighbouring pixels. Places i and i + 4 share a register, so that no
+    # shuffle crosses its halves. Each half is sorted into a word for each channel.
+    by_channel = [
+        half + at + corner for half in (0, 16) for at in range(4) for corner in (0, 3, 8, 11)
+    ]
+    quads = []
+    for place in range(4):
+        longs = ir.VectorType(_LONG, 4)(ir.Undefined)
+        for slot, (lane, line) in enumerate(product((place, place + 4), (upper, lower))):
+            offset = builder.zext(_read(builder, offsets, INT(lane), INT), _LONG)
+            longs = builder.insert_element(longs, _read(builder, line, offset, _LONG), INT(slot))
+        quads.append(
+            builder.bitcast(_lanes(builder, builder.bitcast(longs, _BYTES), by_channel), INTS)
+        )
+
+    def interleaved(first: Any, second: Any, start: int, lanes: tuple[int, ...]) -> Any:
+        return _lanes(
+            builder, first, [2 * start + half + at for half in (0, 4) for at in lanes], second
+        )
+
+    for channel in range(3):  # a 4x4 transposition of the words
+        pairs = [interleaved(quads[at], quads[at + 1], channel // 2, (0, 8, 1, 9)) for at in (0, 2)]
+        yield builder.bitcast(interleaved(pairs[0], pairs[1], channel % 2, (0, 1, 8, 9)), _BYTES)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from gabor_ica_detector.kernels.byte_simd import MOST_SPOTS, bilinear, new_spots, set_spot
@@ -34,7 +33,11 @@ def build_pyramid(frame: Array) -> Pyramid:
     pixels = np.empty(end + 3 * width + 8, np.uint8)
     pixels[end:] = 0  # read, with no weight, beyond the last pixel
     finest = pixels[: 3 * width * height].reshape(height, width, 3)
-    finest[:] = frame if frame.shape[2:] == (3,) else cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR)
+    if frame.shape[2:] == (3,):
+        finest[:] = frame
+    else:
+        for channel in range(3):  # many times as quick as broadcasting
+            finest[..., channel] = frame.reshape(height, width)
     pyramid = Pyramid(pixels, np.array(octaves))
     _halve(*pyramid)
     return pyramid
@@ -82,7 +85,7 @@ def octave_for(octaves: Array, step: float) -> Any:
 def aim(spots: Any, slot: int, octave: Any, x: Any, y: Any) -> None:
     """Note eight points of the frame in a slot of `new_spots`. Its rim goes on outside it.
 
-    Aim at many in one loop, and `read` them in another: that is twice as quick as `sample`, in
+    Aim at many in one loop, and `read` them in another: that is quicker than `sample`, in
     which each read waits for its address.
     """
     _, width, height, scale = octave

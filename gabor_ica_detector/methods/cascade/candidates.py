@@ -58,7 +58,7 @@ class CandidateFilter(NamedTuple):
 class CandidateSearch:
     """One frame's shortlists: the `first`, and `more` for as long as they are asked for.
 
-    A small perceptron errs differently on each crop of one place. So there is test-time
+    A small network errs differently on each crop of one place. So there is test-time
     augmentation: later looks are mirrored or turned, as far as training's were, and averaged.
     """
 

@@ -1,4 +1,4 @@
-"""The classifier: compress a crop's neighbourhoods, and predict its label, ellipse and hull."""
+"""The classifier: a small convolutional network, whose first layer is the compressor."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The kernels that run the proposal stage over one level, with little Python between them."""
+"""The proposal stage's kernels, which choose among windows and decode the head's outputs."""
 
 from __future__ import annotations
 
