@@ -38,7 +38,7 @@ def test_any_method_names_a_copy_in_a_large_background_picture(tmp_path):
     np.testing.assert_allclose(box, 3 * np.array(frame.annotations[0].box), atol=12)
 
 
-def cleaned(*pictures, ignored=()):
+def cleaned(*pictures, ignored=(), match=1.0):
     """Clean backdrops that have a white square for each of a picture's (label, score) pairs."""
     backdrops, found = [], {}
     for number, matches in enumerate(pictures):
@@ -49,7 +49,9 @@ def cleaned(*pictures, ignored=()):
             image[30:70, x : x + 40] = 255
             outline = (x, 30), (x + 40, 30), (x + 40, 70), (x, 70)
             found[id(image)].append(
-                gid.Detection(label, score, (x, 30, x + 40, 70), outline=outline)
+                gid.Detection(
+                    label, score, (x, 30, x + 40, 70), outline=outline, match=match, visible=1.0
+                )
             )
     library = LibraryContents(TeachSettings(), VIEWS, tuple(backdrops))
     return without_copies(library, lambda image, *_: found[id(image)], SERIAL)
@@ -59,6 +61,12 @@ def test_a_copy_is_painted_out_and_a_look_alike_stays_a_hard_negative():
     (backdrop,), notes = cleaned([("nut", 0.9), ("nut", 0.4)])
     assert not backdrop.image[:, :70].any() and backdrop.image[30:70, 80:120].all()
     assert backdrop.labels == ("nut", "rod") and len(notes) == 1
+
+
+@pytest.mark.parametrize(("score", "copy"), [(0.95, False), (0.995, True)])
+def test_a_match_with_few_of_the_edges_is_a_copy_only_if_very_sure(score, copy):
+    (backdrop,), notes = cleaned([("nut", score)], match=0.3)
+    assert backdrop.image.any() != copy and bool(notes) == copy
 
 
 def test_a_marked_crowd_is_no_unmarked_copy():

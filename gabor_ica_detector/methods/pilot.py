@@ -12,7 +12,7 @@ from gabor_ica_detector.model.settings import TeachSettings
 from gabor_ica_detector.model.types import no_progress
 from gabor_ica_detector.teaching.scenes import Composer
 
-EFFORT = 0.04  # 2.5 times as much finds only a fifth more copies
+EFFORT = 0.1  # with less, it is as sure of look-alikes as of copies
 
 
 def fit_pilot(library: LibraryContents, workers: Workers) -> LibraryContents:

@@ -26,6 +26,9 @@ from gabor_ica_detector.teaching.sprites import hull_in_backdrop
 
 SURE = 0.6  # the pilot's score for a copy; what scores less may be a hard negative
 FAINT = 0.03  # its score for what may be a copy, where marks are known to be missing
+# The pilot takes any blob of the right colour for a plain object. So where under this share of a
+# view's edges is found, the odds are divided by so much.
+TIGHT, LOOSE_ODDS = 0.55, 16.0
 MARKED = 0.4  # the IoU with a mark, or the share of its area under marks, of a marked object
 CLEAR = 0.95  # if most copies score more, the pilot is taken to have missed none
 CROWD = 3  # copies, among which it may have missed others
@@ -41,7 +44,8 @@ def without_copies(
     """Return the library's backdrops as training should see them, and notes on what was found.
 
     Each copy is painted out. Where the pilot has probably missed some, a backdrop also stops
-    counting as background for those labels, and is left out if that is all of them.
+    counting as background for those labels, and is left out if that is all of them. One with no marks is
+    left out if it is most of them: what is pasted on it would teach that its look means an object.
     """
     ranges, views = SizeRanges(library, SizeSettings()), defaultdict(list)
     for view in library.views:
@@ -52,7 +56,7 @@ def without_copies(
         smallest = ranges.search(round(side / backdrop.scale)).smallest * backdrop.scale
         search = Search.between(max(SMALLEST, smallest), side, len(library.labels))
         found = pilot(backdrop.image, replace(search, least_score=FAINT), SERIAL)
-        return _beside_marks(found, backdrop, views[backdrop.name])
+        return _beside_marks(list(map(_discounted, found)), backdrop, views[backdrop.name])
 
     matches = dict(zip(library.backdrops, workers.map(unmarked, library.backdrops), strict=True))
     suspects, cleaned = _suspects(matches), []
@@ -65,10 +69,16 @@ def without_copies(
         trusted = tuple(label for label in labels if label not in doubted)
         if not (copies or doubted):
             cleaned.append(backdrop)
-        elif trusted:
+        elif trusted and (own or 2 * len(trusted) >= len(labels)):
             image = _painted_out(backdrop, own, copies)
             cleaned.append(replace(backdrop, image=image, labels=trusted))
     return tuple(cleaned), _notes(matches)
+
+
+def _discounted(entry: Detection) -> Detection:
+    if entry.match is None or entry.visible is None or entry.match * entry.visible >= TIGHT:
+        return entry
+    return replace(entry, score=entry.score / (entry.score + LOOSE_ODDS * (1 - entry.score)))
 
 
 def _sure(found: list[Detection]) -> list[Detection]:

@@ -57,7 +57,8 @@ def fit_score_weights(
         shared = overlaps(boxes)
         truth = (shared * same).max(axis=1) > HIT
         unclear = (shared * (same | (labels == IGNORED))).max(axis=1) > NEAR_MISS
-        usable = truth | ~(unclear | scene.unmarked[shortlist.labels])
+        # Where a label's false alarms cannot be known, its hits alone would raise its scores.
+        usable = (truth | ~unclear) & ~scene.unmarked[shortlist.labels]
         return features[usable], shortlist.labels[usable], truth[usable]
 
     count = round(
