@@ -44,8 +44,8 @@ def without_copies(
     """Return the library's backdrops as training should see them, and notes on what was found.
 
     Each copy is painted out. Where the pilot has probably missed some, a backdrop also stops
-    counting as background for those labels, and is left out if that is all of them. One with no marks is
-    left out if it is most of them: what is pasted on it would teach that its look means an object.
+    counting as background for those labels, and is left out if that is all of them. One with no
+    marks is left out if it is most: what is pasted on it would teach that its look means an object.
     """
     ranges, views = SizeRanges(library, SizeSettings()), defaultdict(list)
     for view in library.views:

@@ -25,16 +25,16 @@ from gabor_ica_detector.methods.cascade.proposal import (
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 
-SECOND_LOOK = 0.01  # the least objectness that earns a second look
+SECOND_LOOK = 0.05  # the least objectness that earns a second look
 LOOK_ROTATION = 0.3  # radians by which the later looks are turned, one each way
 SECOND_WEIGHTS, THIRD_WEIGHTS = (1 / 2, 3 / 4), (1 / 3, 1 / 2)  # see `Predictions.blend`
-LEAST_PROBABILITY = 0.005  # of a label on the shortlist
-SHORTLISTED, THIRD_LOOKS = 0.55, 0.36  # to a proposal of the search's budget
+LEAST_PROBABILITY = 0.04  # of a label on the shortlist
+SHORTLISTED, THIRD_LOOKS = 0.55, 0.25  # to a proposal of the search's budget
 SURE, SURE_LABEL = 0.8, 0.3  # the objectness and probability that go on, whatever the budget
 NMS_DISTANCE = 0.1
 SIZE_SLACK = 1.15  # the classifier's sizes are rough
 PROPOSAL_WEIGHT = 0.25  # of a proposal's log-odds, in the classifier's
-CROWDED, EARLY = 1 / 6, 0.35  # shares of a wave's proposals; see `may_hold_more`
+CROWDED, EARLY = 1 / 6, 0.45  # shares of a wave's proposals; see `may_hold_more`
 
 
 class Shortlist(NamedTuple):
