@@ -19,9 +19,7 @@ from gabor_ica_detector.pose.cad.detections import describe, score_of
 from gabor_ica_detector.pose.cad.nms import Candidate, suppress
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.pinhole import undistorted, undistorted_seed
-from gabor_ica_detector.pose.cad.support import (
-    planes_in,
-)
+from gabor_ica_detector.pose.cad.support import planes_in
 from gabor_ica_detector.pose.cad.vectors import Lens
 from gabor_ica_detector.pose.cad.with_depth import find_by_depth
 from gabor_ica_detector.pose.cad.without_depth import find_by_colour

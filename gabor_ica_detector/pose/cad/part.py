@@ -19,11 +19,11 @@ from gabor_ica_detector.pose.cad.symmetry import Symmetries, find_symmetries
 from gabor_ica_detector.pose.cad.templates import PALETTE, Templates, templates_of
 from gabor_ica_detector.pose.cad.vectors import view_of
 from gabor_ica_detector.pose.cad.viewpoints import COLOUR, Viewpoints, sample_viewpoints
+from gabor_ica_detector.teaching.lighting import LUMA
 from gabor_ica_detector.teaching.rendering import view_directions
 
 PREFIX = "cad"
 VOTED_RESTS = 16  # stable poses for which the resting votes are looked up
-LUMA = 0.114, 0.587, 0.299  # of blue, green and red, by ITU-R BT.601
 
 
 @dataclass(frozen=True, eq=False)

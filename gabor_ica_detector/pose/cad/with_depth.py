@@ -14,9 +14,7 @@ from gabor_ica_detector.pose.cad.depth_search import Budget, ScenePoints, search
 from gabor_ica_detector.pose.cad.nms import Candidate, candidates_of, explained
 from gabor_ica_detector.pose.cad.part import Part
 from gabor_ica_detector.pose.cad.seeds import range_of, worthwhile
-from gabor_ica_detector.pose.cad.support import (
-    plane_behind,
-)
+from gabor_ica_detector.pose.cad.support import plane_behind
 from gabor_ica_detector.pose.cad.without_depth import follow_seeds, on_plane
 
 # For all the parts together: a glance, then a search of what that leaves unexplained.

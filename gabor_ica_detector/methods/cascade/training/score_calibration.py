@@ -22,7 +22,7 @@ OTHER_VIEW = 0.6  # the share of scenes in which no object may match the view th
 HIT, NEAR_MISS = 0.5, 0.3  # IoU; a candidate between the two is neither right nor wrong
 # The misses that a false alarm counts as, since real clutter is harder than composed; more if the
 # library has seen no real background. With these the score is a probability on real frames.
-FALSE_ALARM_COST, BLIND_FALSE_ALARM_COST = 3.6, 7.5
+FALSE_ALARM_COST, BLIND_FALSE_ALARM_COST = 3.6, 10.0
 DENSE_COST = 2.0  # times as many with a dense head, which finds composed scenes easier still
 PRIOR_SCALE, MOST_PRIOR = 0.25, 3  # log-odds for one deviation of a feature, and for one unit
 FEATURE_STIFFNESS, LABEL_STIFFNESS, BIAS_STIFFNESS = 600.0, 30.0, 0.01
