@@ -8,6 +8,11 @@ import pytest
 from test_detector import labels_found
 
 import gabor_ica_detector as gid
+from gabor_ica_detector.kernels.pyramid import build_pyramid
+from gabor_ica_detector.kernels.threads import SERIAL
+from gabor_ica_detector.methods import load_finder
+from gabor_ica_detector.methods.cascade.candidates import CandidateSearch
+from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.transforms import pretrained
 from gabor_ica_detector.transforms.pretrained import Pretrained
 
@@ -70,12 +75,17 @@ def test_a_library_carries_its_network(
     assert labels_found(found, frames[0]) == ["board", "bracket", "gear"]
     assert detector.with_settings(threads=2).detect(frames[0].pixels) == found
 
-    # The dense head takes part: one that sees only background lowers every score.
+    # The dense head takes part: one that sees only background makes every candidate less likely.
+    def likeliest():
+        networks, search = load_finder(library).candidate_filter, Search.between(40, 640, 3)
+        candidates = CandidateSearch(networks, build_pyramid(frames[0].pixels), search, SERIAL)
+        return candidates.first().probabilities.max(initial=0)
+
+    before = likeliest()
     last = max(name for name in library.arrays if name.startswith("dense/head/"))
     library.arrays[last] = library.arrays[last].copy()
     library.arrays[last][-1] += 50
-    blinded = gid.Detector(library, min_score=0).detect(frames[0].pixels)
-    assert max([0, *(entry.score for entry in blinded)]) < found[0].score
+    assert 1 - likeliest() > 10 * (1 - before)
 
 
 def test_a_missing_extra_says_what_to_install(objects_folder, monkeypatch):

@@ -42,7 +42,11 @@ def fit_sections(context: FitContext, options: SamplingOptions, runner: Transfor
 
     context.progress("choosing the spacings", 0.25)
     same, share = options.others == "same", options.nearest / 100
-    optimiser = SpacingOptimiser(codes, entries.catalogue.labels, entries.counts, share, same)
+    # A star that reaches no further than the search's stride falls between the places tried.
+    narrow = int((options.rings * spacings <= options.stride).sum()) * (options.stride > 1)
+    optimiser = SpacingOptimiser(
+        codes, entries.catalogue.labels, entries.counts, share, same, narrow
+    )
     chosen = optimiser.run(rng).spacings
     stored = chosen, codes[np.arange(len(chosen)), chosen]
     for name, (indices, vectors) in {

@@ -30,6 +30,7 @@ class SpacingOptimiser:
 
     An entry's merit is its mean distance to the nearest `share` of the other labels' entries.
     Those are sampled at their own present spacings or, if `same`, at the spacing being tried.
+    It is 0 for the first `narrow` spacings, unless the entry has no other.
     """
 
     def __init__(
@@ -39,9 +40,10 @@ class SpacingOptimiser:
         counts: Array,
         share: float = NEAREST_SHARE,
         same: bool = False,
+        narrow: int = 0,
     ) -> None:
         self._vectors, self._labels, self._counts = vectors, labels, counts
-        self._share, self._same = share, same
+        self._share, self._same, self._narrow = share, same, narrow
         self._norms = np.einsum("ijk,ijk->ij", vectors, vectors)
         self._others = np.arange(len(vectors))
         if len(vectors) > MOST_OTHERS:
@@ -83,6 +85,7 @@ class SpacingOptimiser:
             # A lone object has only a blank picture to differ from.
             squares = (squares if squares.size else 0) + self._norms[entry, :count, None]
             merits = merit(np.sqrt(np.maximum(squares, 0)), self._share)
+            merits[: min(self._narrow, count - 1)] = 0
             if move:
                 state[entry] = merits.argmax()
             if entry in slots and not self._same:
