@@ -36,7 +36,7 @@ if __name__ == "__main__":
     with (
         open(os.devnull, "w") as nowhere,
         contextlib.redirect_stdout(nowhere),
-        patch.object(Detector, "detect", timed(Detector.detect)),
+        patch.object(Detector, "detect_2d", timed(Detector.detect_2d)),
         patch.object(intake, "decode_image", timed(intake.decode_image)),
     ):
         if status := main(["detect", *sys.argv[1:]]):

@@ -30,6 +30,7 @@ import numpy as np
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.cli.main import main
+from gabor_ica_detector.detector import Findings
 from gabor_ica_detector.evaluation.accuracy import LOWEST_SCORE
 from gabor_ica_detector.formats.bags.writer import bag_writer
 from gabor_ica_detector.formats.images import write_image
@@ -185,10 +186,12 @@ def plugins(frames: Sequence[gid.Picture], scale: int) -> Cases:
 
 
 def from_memory(library: gid.Library, frames: Sequence[gid.Picture]) -> Callable[..., Any]:
-    """Return a stand-in for `Detector.detect` that gives each frame's detections in turn."""
+    """Return a stand-in for `Detector.detect_2d` that gives each frame's detections in turn."""
     detector = gid.Detector(library, min_score=LOWEST_SCORE)
     answers = itertools.cycle([detector.detect(frame.pixels) for frame in frames])
-    return lambda self, _: [one for one in next(answers) if one.score >= self.settings.min_score]
+    return lambda self, _: Findings(
+        [one for one in next(answers) if one.score >= self.settings.min_score], []
+    )
 
 
 def print_start_ups() -> None:
@@ -231,7 +234,7 @@ if __name__ == "__main__":
     library = gid.Library.load(arguments.library)
     with (
         tempfile.TemporaryDirectory() as root,
-        patch.object(gid.Detector, "detect", from_memory(library, frames)),
+        patch.object(gid.Detector, "detect_2d", from_memory(library, frames)),
     ):
         os.chdir(root)
         library.save("parts.gica")

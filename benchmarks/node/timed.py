@@ -8,7 +8,7 @@ from gabor_ica_detector.ros.feed import Feed
 from gabor_ica_detector.ros.main import main
 from gabor_ica_detector.ros.outputs import Outputs
 
-on_image, detect, publish = Feed._on_image, Detector.detect, Outputs.publish
+on_image, detect, publish = Feed._on_image, Detector.detect_2d, Outputs.publish
 marks = {"callback": 0.0, "detect": 0.0}
 
 
@@ -31,5 +31,5 @@ def timed_publish(outputs: Outputs, topic: str, message: Any) -> None:
         print("timed", 1000 * whole, 1000 * marks["detect"], flush=True)
 
 
-Feed._on_image, Detector.detect, Outputs.publish = timed_callback, timed_detect, timed_publish
+Feed._on_image, Detector.detect_2d, Outputs.publish = timed_callback, timed_detect, timed_publish
 main()

@@ -16,6 +16,7 @@ from gabor_ica_detector.methods.cascade.crops import AugmentationLimits
 from gabor_ica_detector.methods.cascade.dense_head import DenseHead
 from gabor_ica_detector.methods.cascade.fusion import DensePredictions
 from gabor_ica_detector.methods.cascade.proposal import (
+    CANDIDATES,
     FOUND_DISTANCE,
     Proposals,
     ProposalWaves,
@@ -69,6 +70,8 @@ class CandidateSearch:
         self._search, self._limits, self._dense = search, networks.limits, None
         self._waves = ProposalWaves(networks.proposer, pyramid, search, workers)
         self._budget = candidate_budget(self._waves.first.windows)
+        self.least_yield = 1 + self._budget // (2 * CANDIDATES)
+        """The new objects that make a wave worth its time. A large frame's costs more."""
         if networks.dense_head:
             self._dense = DensePredictions(networks.dense_head(pyramid, search, workers))
 
@@ -79,12 +82,11 @@ class CandidateSearch:
     def may_hold_more(self, found: Array) -> bool:
         """Whether a second wave is worth its time, given the (count, 5) ellipses found so far.
 
-        It is if they are many, or if one ranked so low that others may lie just below the cut.
+        It is if they are many, or if some ranked so low that others may lie just below the cut.
         """
         early = self._waves.first.ellipses[: round(EARLY * self._budget)]
-        return len(found) >= CROWDED * self._budget or bool(
-            far_from(found, early, FOUND_DISTANCE).any()
-        )
+        late = int(far_from(found, early, FOUND_DISTANCE).sum())
+        return len(found) >= CROWDED * self._budget or late >= self.least_yield
 
     def more(self, found: Array) -> Shortlist:
         """The next best, away from the (count, 5) ellipses of the objects that were found."""

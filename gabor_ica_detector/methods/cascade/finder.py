@@ -64,7 +64,9 @@ class CascadeFinder:
                 )
                 break
             ellipses = self._ellipses(scored, found)
-            if not (candidates.may_hold_more(ellipses) if before is None else len(found) > before):
+            if before is None and not candidates.may_hold_more(ellipses):
+                break
+            if before is not None and len(found) - before < candidates.least_yield:
                 break
             more = self.verifier.match(pyramid, grey, candidates.more(ellipses), workers)
             results, new, before = scored.followed_by(more), len(more.logits), len(found)
