@@ -116,7 +116,6 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 
 splat = _unary(lambda builder, value: value)
 sqrt = _unary(lambda builder, value: _call(builder, "sqrt", value))
-floor = _unary(lambda builder, value: _call(builder, "floor", value))
 maximum = _binary(_larger)
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
