@@ -26,7 +26,7 @@ SCENES, SCENES_PER_LABEL = 8, 3
 HIT = 0.5  # the IoU at which a detection has found an object
 CONFUSED = 0.2  # the share of a label's copies that another label may take
 WEAK = 0.2  # the share of a label's copies that must be found
-FAINT = 0.05  # a score; two labels of one look share theirs
+FAINT = 0.07  # a score; two labels of one look share theirs
 ENOUGH = 8  # copies to judge a label by
 
 Find = Callable[[Array, Search, Workers], list[Detection]]

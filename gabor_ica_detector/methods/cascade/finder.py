@@ -10,12 +10,12 @@ import numpy as np
 from gabor_ica_detector.geometry.transforms import rotation_and_scale
 from gabor_ica_detector.kernels.pyramid import Pyramid, build_pyramid, is_grey
 from gabor_ica_detector.kernels.threads import SERIAL, Workers
-from gabor_ica_detector.learning.activations import sigmoid
 from gabor_ica_detector.methods.cascade.candidates import (
     CandidateFilter,
     CandidateSearch,
     Shortlist,
 )
+from gabor_ica_detector.methods.cascade.probabilities import probabilities
 from gabor_ica_detector.methods.cascade.verify.detections import DetectionBuilder
 from gabor_ica_detector.methods.cascade.verify.verifier import MatchResults, Scored, Verifier
 from gabor_ica_detector.model.detection import Detection
@@ -25,9 +25,6 @@ from gabor_ica_detector.model.types import Array
 logger = logging.getLogger(__name__)
 
 MOST_OBJECTS = 5000  # in one frame
-# Log-odds that all of a frame's matches lose, by those of the best. Calibration sees scenes that
-# hold taught objects; one with no sure match may hold none, and a weak match there is seldom right.
-DOUBT = (1.2, 2.3), (1.1, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +67,7 @@ class CascadeFinder:
                 break
             more = self.verifier.match(pyramid, grey, candidates.more(ellipses), workers)
             results, new, before = scored.followed_by(more), len(more.logits), len(found)
-        scores = sigmoid(scored.logits - np.interp(scored.logits.max(initial=0), *DOUBT))
+        scores = probabilities(scored.logits)
         rows = np.flatnonzero(np.isfinite(scored.logits) & (scores >= search.least_score))
         return self.build_detections(pyramid, scored, rows, scores[rows])
 

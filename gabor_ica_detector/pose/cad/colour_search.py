@@ -17,7 +17,7 @@ from gabor_ica_detector.pose.cad.support import NO_PLANES, colour_support
 from gabor_ica_detector.pose.cad.templates import SIDE, best_matches
 from gabor_ica_detector.pose.cad.vectors import Fits, Lens, distinct, pixels_of
 
-SEED_SCORE = 0.002  # the lowest 2D score that is worth a look
+SEED_SCORE = 0.013  # the lowest 2D score that is worth a look
 MATCHES, TRIED = 200, 32  # templates that are taken, and those of them that differ enough
 BATCH, POLISHED = 10, 4  # poses that are refined together, and those of them that go on
 COARSE = np.array([4.0, 2.5, 1.5])  # pixels between a line's samples, step by step

@@ -130,7 +130,7 @@ def colour_terms(rows: Array, coloured: bool, seed: float, pixels: float) -> Arr
     values |= {
         "area": np.log(np.maximum(seen.silhouette, 0.1)),
         "resolution": math.log(min(pixels / 100, 1.5)),
-        "seed": math.log(seed + 0.005),
+        "seed": math.log(seed),
     }
     return COLOUR.terms(values, len(rows))
 

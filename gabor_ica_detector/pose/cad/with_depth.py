@@ -21,7 +21,7 @@ from gabor_ica_detector.pose.cad.without_depth import follow_seeds, on_plane
 GLANCE, SEARCH = Budget(600, 200, 96), Budget(1200, 420, 110)
 SURE = 1.0  # log odds from which a pose explains its depth
 FOUND_SHARE = 0.25  # of the search goes to a label that was found, against one that was not
-SOLID_SEEDS, FAIR_SEED = 3, 0.05  # weak seeds that are then followed up, if they have this score
+SOLID_SEEDS, FAIR_SEED = 3, 0.07  # weak seeds that are then followed up, if they have this score
 REFINED_A_SEED = 6
 UNSEEN_SEEDS = 5  # and those of parts that depth does not show, being black, shiny or thin
 THIN = 3.0  # uncertainties of the depth under which a part merges with the table
