@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 from unittest import mock
@@ -171,7 +171,7 @@ def ablation(task: Task) -> dict[str, str]:
 
 
 def edits(task: Task) -> dict[str, str]:
-    """Take the first label out of the library, and add it again. Only the others are scored."""
+    """Take the first label out of the library, and add it again. Score the others, then it."""
     library = task.library()
     label, pictures = library.labels[0], list(read_pictures(task.source))
     own = [
@@ -185,14 +185,18 @@ def edits(task: Task) -> dict[str, str]:
         "removed": without,
         "added again": task.library("added", own, base=without),
     }
-    others = [
-        replace(
-            picture, annotations=tuple(note for note in picture.annotations if note.label != label)
-        )
-        for picture in task.pictures()
-    ]
-    finders = [ranking(own, labels=without.labels) for own in libraries.values()]
-    return dict(zip(libraries, map(cell, task.score(finders, others)), strict=True))
+
+    def scored(names: Iterable[str], labels: tuple[str, ...], suffix: str) -> dict[str, str]:
+        frames = [
+            replace(one, annotations=tuple(n for n in one.annotations if n.label in labels))
+            for one in task.pictures()
+        ]
+        finders = [ranking(libraries[name], labels=labels) for name in names]
+        cells = map(cell, task.score(finders, frames))
+        return {name + suffix: own for name, own in zip(names, cells, strict=True)}
+
+    itself = scored(["as taught", "added again"], (label,), ": the label itself")
+    return scored(libraries, without.labels, "") | itself
 
 
 def conditions(task: Task) -> dict[str, str]:

@@ -87,7 +87,7 @@ def teach(
             library, notes = replace(library, backdrops=cleaned), notes + found
         report("composing scenes", 0.06)
         base = base if base and base.fitted else None  # An unfitted one only gives its views.
-        previous = base if base and _same_model(base.settings, library.settings) else None
+        previous = base if base and _is_fair_start(base, library) else None
         composer = Composer(library, workers, EDIT_VARIETY if previous else 1.0)
         library = _fit(library, recipe, composer, previous, pilot, report, workers)
 
@@ -179,8 +179,11 @@ def _without(frame: Backdrop, removed: set[str]) -> Backdrop:
     return Backdrop(frame.name, frame.image, frame.scale, frame.ignored, marked)
 
 
-def _same_model(old: TeachSettings, new: TeachSettings) -> bool:
-    """Whether what was fitted with the old settings is a fair start with the new."""
+def _is_fair_start(base: Library, library: Library) -> bool:
+    """Whether a short training from what `base` has fitted will do for `library`."""
+    old, new = base.settings, library.settings
+    if 2 * len(set(library.labels).difference(base.labels)) > len(library.labels):
+        return False
     shaping = "method", "transform", "compressor", "options", "max_angle", "seed"
     return new.effort <= old.effort and all(getattr(old, n) == getattr(new, n) for n in shaping)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -200,6 +202,13 @@ class Composer:
             np.reshape(look_alikes, (-1, 5)),
             unmarked,
         )
+
+    def favouring(self, labels: Collection[str], factor: float) -> Composer:
+        """A composer that pastes these labels so many times as often, against the others."""
+        other, factors = copy.copy(self), [factor if own in labels else 1 for own in self._labels]
+        chances = self._chances * np.array(factors)[self._label_of]
+        other._chances = chances / chances.sum()
+        return other
 
     def longest(self, layout: Layout) -> float:
         """The greatest length of an object in scenes of this layout."""

@@ -70,3 +70,15 @@ class Networks:
 
         proposal_head, head = change(self.proposal_head, FIRST_LABEL), change(self.head, GEOMETRY)
         return replace(self, proposal_head=proposal_head, head=head)
+
+    def averaged(self, other: Networks, share: float, spared: list[int]) -> Networks:
+        """Move each parameter a `share` of the way to `other`'s, but not the `spared` labels'."""
+        firsts, moved = {"proposal_head": FIRST_LABEL, "head": GEOMETRY}, {}
+        for name in _PERCEPTRONS:
+            if isinstance(own := getattr(self, name), Perceptron):
+                pairs = zip(own.parameters, getattr(other, name).parameters, strict=True)
+                changes = [share * (theirs - ours) for ours, theirs in pairs]
+                for change in changes[-2:] if name in firsts else ():
+                    change[..., [firsts[name] + label for label in spared]] = 0
+                moved[name] = Perceptron(list(map(np.add, own.parameters, changes)))
+        return replace(self, **moved)  # type: ignore[arg-type]

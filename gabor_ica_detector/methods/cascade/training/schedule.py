@@ -33,6 +33,10 @@ WINDOW_STEPS, CROP_STEPS = 1800, 1400
 ROUNDS, FEWEST_ROUNDS = 9, 5
 PATCHED_CROPS = 240  # whose neighbourhoods the compressor is fitted to
 EDIT_WORK, EDIT_RATE = 0.3, 0.3  # of the usual, when a library is only edited
+NEW_LABEL_TURNS = 3.0  # times as often as the others, an edit pastes a label that it adds
+# So short a training wears down the other labels. Averaging the weights with those that it started
+# from restores them (Wortsman et al., 2022). This is the old weights' share if no label is new.
+OLD_WEIGHTS = 0.5
 
 
 class Training:
@@ -47,6 +51,9 @@ class Training:
     ) -> None:
         self._context, self._options, self._cells = context, options, cells
         settings, labels = context.library.settings, len(context.library.labels)
+        if context.previous:
+            new = set(context.library.labels).difference(context.previous.labels)
+            context = replace(context, composer=context.composer.favouring(new, NEW_LABEL_TURNS))
         self._miner = HardNegativeMiner(context, cells, limits)
         self._rng = np.random.default_rng([settings.seed, 10])
         self._work = settings.effort * min(max(labels / 12, 1.0) ** 0.65, 4)
@@ -86,7 +93,12 @@ class Training:
             extend(windows, [part for mined in batches for part in mined.windows])
             extend(crops, [mined.crops for mined in batches])
         (gate, proposal_head), (local, head) = proposer.result(), classifier.result()
-        return replace(networks, gate=gate, proposal_head=proposal_head, local=local, head=head)
+        trained = replace(networks, gate=gate, proposal_head=proposal_head, local=local, head=head)
+        labels, previous = context.library.labels, context.previous
+        if not previous or labels == previous.labels:
+            return trained
+        new = [at for at, label in enumerate(labels) if label not in previous.labels]
+        return trained.averaged(networks, OLD_WEIGHTS * (1 - len(new) / len(labels)), new)
 
     def _share(self, total: int, parts: int) -> int:
         return max(3, math.ceil(self._work * total / parts))

@@ -132,11 +132,12 @@ class ClassifierTrainer:
     def __init__(
         self, start: Networks, pool: Samples, steps: int, rate_factor: float, adjust: bool
     ) -> None:
-        self._head, self._local, self._known = start.head, start.local, 0
-        self._dense = Perceptron(start.head.parameters[2 * len(CONVOLUTIONS) :])
+        self._head = Perceptron([array.copy() for array in start.head.parameters])
+        self._local, self._known = start.local, 0
+        self._dense = Perceptron(self._head.parameters[2 * len(CONVOLUTIONS) :])
         cells = pool.features[:1024].reshape(-1, pool.features.shape[1] // SIDE**2)
         self._mean = np.zeros(pool.features.shape[1], np.float32)
-        parameters, self._adjust = list(start.head.parameters), False
+        parameters, self._adjust = list(self._head.parameters), False
         if isinstance(start.local, Perceptron):
             self._mean[:] = np.tile(cells.mean(axis=0) * QUANTUM, SIDE**2)
             self._local, self._adjust = _shifted(start.local, self._mean), adjust
