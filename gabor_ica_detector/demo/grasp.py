@@ -6,13 +6,11 @@ import math
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gabor_ica_detector.demo import workcell
+from gabor_ica_detector.demo.rgbd_messages import rgbd_messages
 from gabor_ica_detector.demo.workcell import BASE_FRAME, CAMERA, CAMERA_FRAME, LaidPart
 from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.model.library import LibraryContents
-from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.offline.recordings import typestore
 from gabor_ica_detector.pose.rigid import quaternion_of, turn_between
 from gabor_ica_detector.stream.messages import MessageBuilder
@@ -32,31 +30,15 @@ _MOST_MILLIMETRES, _MOST_DEGREES = 3.0, 2.0
 
 def search_workcell(pipeline: Any) -> Result:
     """Send a `Pipeline` or a `LiveNode` the messages of a robot, and return the result."""
-    types = typestore().types
-    builder = MessageBuilder(types)
+    builder = MessageBuilder(typestore().types)
     header = builder.header(SECOND, CAMERA_FRAME)
-    pixels, depth = workcell.photograph(_PARTS, _VIEWPOINT)
-
-    def image(values: Array, encoding: str) -> Any:
-        data = values.ravel().view(np.uint8)
-        fields = *values.shape[:2], encoding, 0, values[0].nbytes, data
-        return types["sensor_msgs/msg/Image"](header, *fields)
-
-    k, whole = CAMERA.matrix, types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
-    matrices = np.zeros(5), k.ravel(), np.eye(3).ravel(), np.c_[k, np.zeros(3)].ravel()
-    info = types["sensor_msgs/msg/CameraInfo"](
-        header, *depth.shape, "plumb_bob", *matrices, 0, 0, whole
-    )
-    pipeline.on_companion("camera_info", info)
-    pipeline.on_companion(
-        "tf_static", builder.transforms(0, BASE_FRAME, {CAMERA_FRAME: _VIEWPOINT})
-    )
-    pipeline.on_companion("depth", image(depth, "32FC1"))
-    result: Result = pipeline.on_image(image(pixels, "bgr8"))
-    result.camera, result.camera_pose = (
-        CAMERA,
-        _VIEWPOINT,
-    )  # for drawing; the node's JSON lacks them
+    messages = rgbd_messages(header, *workcell.photograph(_PARTS, _VIEWPOINT), CAMERA.matrix)
+    messages["tf_static"] = builder.transforms(0, BASE_FRAME, {CAMERA_FRAME: _VIEWPOINT})
+    for role in ("camera_info", "tf_static", "depth"):
+        pipeline.on_companion(role, messages[role])
+    result: Result = pipeline.on_image(messages["image"])
+    # For drawing; the node's JSON lacks them.
+    result.camera, result.camera_pose = CAMERA, _VIEWPOINT
     return result
 
 
