@@ -12,7 +12,8 @@ from gabor_ica_detector.demo.workcell import BASE_FRAME, CAMERA, CAMERA_FRAME, L
 from gabor_ica_detector.formats.images import write_image
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.offline.recordings import typestore
-from gabor_ica_detector.pose.rigid import quaternion_of, turn_between
+from gabor_ica_detector.pose.quaternions import quaternion_of
+from gabor_ica_detector.pose.rigid import turn_between
 from gabor_ica_detector.stream.messages import MessageBuilder
 from gabor_ica_detector.stream.results import Result
 from gabor_ica_detector.stream.timing import SECOND

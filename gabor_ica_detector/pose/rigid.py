@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from gabor_ica_detector.model.detection import Detection
 from gabor_ica_detector.model.types import Array
+from gabor_ica_detector.pose.quaternions import rotation_of
 
 
 def rigid(translation: Sequence[float] | Array, rotation: Rotation | None = None) -> Array:
@@ -23,7 +24,9 @@ def rigid(translation: Sequence[float] | Array, rotation: Rotation | None = None
 
 def pose_from(position: Sequence[float] | Array, quaternion: Sequence[float] | Array) -> Array:
     """Return the (4, 4) pose of a position x, y, z and a quaternion x, y, z, w."""
-    return rigid(position, Rotation.from_quat(quaternion))
+    pose = rigid(position)
+    pose[:3, :3] = rotation_of(quaternion)
+    return pose
 
 
 def offset_from(values: Sequence[float]) -> Array:
@@ -36,18 +39,13 @@ def turn_between(pose: Array, other: Array) -> float:
     return float(Rotation.from_matrix(pose[:3, :3].T @ other[:3, :3]).magnitude())
 
 
-def quaternion_of(pose: Array) -> list[float]:
-    """Return x, y, z, w of a (4, 4) pose's rotation, with w >= 0."""
-    quaternion = Rotation.from_matrix(pose[:3, :3]).as_quat()
-    return list(map(float, quaternion if quaternion[3] >= 0 else -quaternion))
-
-
 def transformed(found: Detection, transform: Array) -> Detection:
     """Express a detection's pose and covariance in the frame that a (4, 4) transform leads to."""
     if found.pose is None:
         return found
     covariance = found.covariance
     if covariance is not None:
-        both = np.kron(np.eye(2), transform[:3, :3])
+        both = np.zeros((6, 6))
+        both[:3, :3] = both[3:, 3:] = transform[:3, :3]
         covariance = both @ covariance @ both.T
     return replace(found, pose=transform @ found.pose, covariance=covariance)

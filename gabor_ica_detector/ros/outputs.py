@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import cv2
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -16,7 +15,7 @@ from visualization_msgs.msg import MarkerArray
 
 from gabor_ica_detector.formats.library import Library
 from gabor_ica_detector.ros.conversion import TYPES, image_message, octets
-from gabor_ica_detector.ros.visualisation import instance_mask, markers
+from gabor_ica_detector.ros.visualisation import markers, mask_image
 from gabor_ica_detector.stream.messages import OUTPUTS, MessageBuilder
 from gabor_ica_detector.stream.results import Result
 
@@ -60,13 +59,12 @@ class Outputs:
             self.publish("json", String(data=result.to_json()))
         if self.wants("markers"):
             self.publish("markers", markers(result, self._builder))
-        if self.wants("instance_mask") or self.wants("label_mask"):
-            mask = instance_mask(result)
-            if self.wants("instance_mask"):
-                self.publish("instance_mask", image_message(mask, header))
-            if self.wants("label_mask"):
-                ids = [0, *(self._class_ids.get(found.label, 0) for found in result.detections)]
-                self.publish("label_mask", image_message(np.array(ids, np.uint16)[mask], header))
+        for topic, values in (
+            ("instance_mask", range(1, len(result.detections) + 1)),
+            ("label_mask", [self._class_ids.get(found.label, 0) for found in result.detections]),
+        ):
+            if self.wants(topic):
+                self.publish(topic, image_message(mask_image(result, values), header))
         if self.wants("debug") or self.wants("debug/compressed"):
             picture = result.annotated()
             if self.wants("debug"):

@@ -55,8 +55,8 @@ def markers(result: Result, builder: MessageBuilder) -> MarkerArray:
     return MarkerArray(markers=made)
 
 
-def instance_mask(result: Result) -> Array:
-    """Return (height, width) uint16: 0, or 1 + the index of the topmost detection there."""
+def mask_image(result: Result, values: Sequence[int]) -> Array:
+    """Return (height, width) uint16: 0, or the value of the topmost detection there."""
     assert result.pixels is not None
     mask = np.zeros(result.pixels.shape[:2], np.uint16)
 
@@ -68,5 +68,5 @@ def instance_mask(result: Result) -> Array:
         if (found := result.detections[index]).visible != 0:
             # OpenCV counts from the first pixel's centre.
             fixed = np.rint((outline_of(found) - 0.5) * 2**_FRACTION_BITS).astype(np.int32)
-            cv2.fillPoly(mask, [fixed], index + 1, shift=_FRACTION_BITS)
+            cv2.fillPoly(mask, [fixed], values[index], shift=_FRACTION_BITS)
     return mask

@@ -9,7 +9,8 @@ import numpy as np
 
 from gabor_ica_detector.model.detection import Detection, OrientedBox
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.pose.rigid import pose_from, quaternion_of
+from gabor_ica_detector.pose.quaternions import quaternion_of
+from gabor_ica_detector.pose.rigid import pose_from
 from gabor_ica_detector.pose.shapes import box_of
 from gabor_ica_detector.stream.results import Result
 from gabor_ica_detector.stream.timing import SECOND

@@ -16,7 +16,8 @@ from gabor_ica_detector.formats.values import label_text, numbers
 from gabor_ica_detector.model.detection import Box3D, Detection, OrientedBox
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.pose.camera import Camera
-from gabor_ica_detector.pose.rigid import pose_from, quaternion_of
+from gabor_ica_detector.pose.quaternions import quaternion_of
+from gabor_ica_detector.pose.rigid import pose_from
 
 _NO_TURN = (0, 0, 0, 1)
 

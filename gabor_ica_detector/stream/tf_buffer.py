@@ -10,11 +10,11 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation, Slerp
 
 from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.types import Array
-from gabor_ica_detector.pose.rigid import pose_from, rigid
+from gabor_ica_detector.pose.quaternions import slerp
+from gabor_ica_detector.pose.rigid import pose_from
 from gabor_ica_detector.stream.timing import RESTART, SECOND, stamp_of
 
 _HISTORY = 10 * SECOND
@@ -140,9 +140,8 @@ class TfBuffer:
         if after.stamp - before.stamp > max_gap * SECOND:
             raise InputError(f"{link} has a gap of over tf_max_gap ({max_gap} s) round the image")
         share = (stamp - before.stamp) / (after.stamp - before.stamp)
-        rotation = Slerp([0, 1], Rotation.from_quat([before.quaternion, after.quaternion]))(share)
         translation = np.dot([1 - share, share], [before.translation, after.translation])
-        return rigid(translation, rotation)
+        return pose_from(translation, slerp(before.quaternion, after.quaternion, share))
 
 
 def _index(samples: list[_Sample], stamp: int) -> int:
