@@ -63,9 +63,9 @@ def bhattacharyya(these: Array, this: int, those: Array, that: int, enough: floa
     """The distance between two rows of `gaussians`, or a lower bound once that exceeds `enough`."""
     x, y = these[this, 0] - those[that, 0], these[this, 1] - those[that, 1]
     xx, xy = these[this, 2] + those[that, 2], these[this, 3] + those[that, 3]
-    if x * x > 4 * enough * xx:
-        return x * x / (4 * xx)
     yy = these[this, 4] + those[that, 4]
+    if x * x + y * y > 4 * enough * (xx + yy):  # most pairs, so this branch is well predicted
+        return (x * x + y * y) / (4 * (xx + yy))
     determinant = xx * yy - xy * xy
     shift = (yy * x * x - 2 * xy * x * y + xx * y * y) / determinant / 4
     if shift > enough:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 from typing import Any
 
@@ -122,6 +122,31 @@ def dot_products(
 
     index, result = types.int64, types.UniTuple(VECTOR, 2 * ROWS)
     return result(source, index, rows, offsets, index, index, weights, index), generate
+
+
+@intrinsic
+def shifted_sums(typing: Any, source: Any, start: Any, offsets: Any) -> Any:
+    """Three vectors: the sum, over the `offsets`, of the 24 bytes from `source[start + offset]`.
+
+    The bytes are at most MOST_WEIGHT, and eight more are read. The offsets are a multiple of four.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        origin = address_of(context, builder, signature.args, values)
+        table = context.make_array(offsets)(context, builder, values[2])
+        wide = ir.VectorType(_SHORTS.element, _BYTES.count)
+        sums = cgutils.alloca_once_value(builder, wide(None))
+        with cgutils.for_range_slice(builder, _LONG(0), table.nitems, _LONG(4)) as (at, _):
+            places = (
+                _read(builder, table.data, builder.add(at, _LONG(n)), _LONG) for n in range(4)
+            )
+            four = reduce(builder.add, [_read(builder, origin, place, _BYTES) for place in places])
+            builder.store(builder.add(builder.load(sums), builder.zext(four, wide)), sums)
+        parts = (_lanes(builder, builder.load(sums), range(at, at + WIDTH)) for at in (0, 8, 16))
+        results = [builder.uitofp(part, FLOATS) for part in parts]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    return types.UniTuple(VECTOR, 3)(source, types.int64, offsets), generate
 
 
 def _rounded(builder: Any, value: Any, scale: float = 1.0) -> Any:

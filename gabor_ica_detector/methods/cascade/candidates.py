@@ -36,6 +36,7 @@ NMS_DISTANCE = 0.1
 SIZE_SLACK = 1.15  # the classifier's sizes are rough
 PROPOSAL_WEIGHT = 0.25  # of a proposal's log-odds, in the classifier's
 CROWDED, EARLY = 1 / 6, 0.45  # shares of a wave's proposals; see `may_hold_more`
+_NONE = np.empty((0, 5))
 
 
 class Shortlist(NamedTuple):
@@ -70,29 +71,33 @@ class CandidateSearch:
         self._search, self._limits, self._dense = search, networks.limits, None
         self._waves = ProposalWaves(networks.proposer, pyramid, search, workers)
         self._budget = candidate_budget(self._waves.first.windows)
-        self.least_yield = 1 + self._budget // (2 * CANDIDATES)
-        """The new objects that make a wave worth its time. A large frame's costs more."""
+        self._found: int | None = None  # how many objects there were before the last later wave
         if networks.dense_head:
             self._dense = DensePredictions(networks.dense_head(pyramid, search, workers))
 
     def first(self) -> Shortlist:
         """What may be an object. One place may have several labels."""
-        return self._screen(self._waves.first, self._dense.peaks() if self._dense else None)
+        return self._screen(self._waves.first, self._dense.peaks() if self._dense else None, _NONE)
 
     def may_hold_more(self, found: Array) -> bool:
-        """Whether a second wave is worth its time, given the (count, 5) ellipses found so far.
+        """Whether another wave is worth its time, given the (count, 5) ellipses found so far.
 
-        It is if they are many, or if some ranked so low that others may lie just below the cut.
+        A second is if they are many, or if some ranked so low that others may lie just below the
+        cut. A later one is if the last found some. In a large frame a wave costs more.
         """
+        least = 1 + self._budget // (2 * CANDIDATES)
+        if self._found is not None:
+            return len(found) - self._found >= least
         early = self._waves.first.ellipses[: round(EARLY * self._budget)]
         late = int(far_from(found, early, FOUND_DISTANCE).sum())
-        return len(found) >= CROWDED * self._budget or late >= self.least_yield
+        return len(found) >= CROWDED * self._budget or late >= least
 
     def more(self, found: Array) -> Shortlist:
         """The next best, away from the (count, 5) ellipses of the objects that were found."""
-        return self._screen(self._waves.more(found), None)
+        self._found = len(found)
+        return self._screen(self._waves.more(found), None, found)
 
-    def _screen(self, proposals: Proposals, peaks: Predictions | None) -> Shortlist:
+    def _screen(self, proposals: Proposals, peaks: Predictions | None, found: Array) -> Shortlist:
         ellipses, scores, usual = proposals.ellipses, proposals.scores, self._budget
         if peaks:
             ellipses, scores = (
@@ -104,6 +109,8 @@ class CandidateSearch:
         judged = self._dense.fused(first) if self._dense else first
         objectness, best_labels = judged.objectness(), judged.logits[:, :-1].argmax(axis=1)
         order = np.argsort(-objectness, kind="stable")[: (objectness > SECOND_LOOK).sum()]
+        if len(found):  # A proposal beside an object is often drawn onto it.
+            order = order[far_from(first.ellipses[order], found, NMS_DISTANCE)]
         order = order[
             ellipse_nms(first.ellipses[order], best_labels[order], NMS_DISTANCE, len(order))
         ]
@@ -123,6 +130,8 @@ class CandidateSearch:
         if peaks:  # They also stand where they were, as the classifier drifts off what it misses.
             unmoved = peaks._replace(logits=first.logits[len(proposals.scores) :])
             predictions = Predictions(*map(np.concatenate, zip(predictions, unmoved, strict=True)))
+        if len(found):
+            predictions = predictions.take(far_from(predictions.ellipses, found, NMS_DISTANCE))
         return _shortlist(
             self._dense.fused(predictions) if self._dense else predictions, self._search, budget
         )

@@ -49,7 +49,7 @@ class CascadeFinder:
         pyramid, grey = build_pyramid(frame), is_grey(frame)
         candidates = CandidateSearch(self.candidate_filter, pyramid, search, workers)
         results = self.verifier.match(pyramid, grey, candidates.first(), workers)
-        new, before = len(results.logits), None
+        new = len(results.logits)
         while True:
             scored = self._with_copies(pyramid, grey, results, new, search, workers)
             found = np.flatnonzero(scored.logits > 0)
@@ -61,12 +61,10 @@ class CascadeFinder:
                 )
                 break
             ellipses = self._ellipses(scored, found)
-            if before is None and not candidates.may_hold_more(ellipses):
-                break
-            if before is not None and len(found) - before < candidates.least_yield:
+            if not candidates.may_hold_more(ellipses):
                 break
             more = self.verifier.match(pyramid, grey, candidates.more(ellipses), workers)
-            results, new, before = scored.followed_by(more), len(more.logits), len(found)
+            results, new = scored.followed_by(more), len(more.logits)
         scores = probabilities(scored.logits)
         rows = np.flatnonzero(np.isfinite(scored.logits) & (scores >= search.least_score))
         return self.build_detections(pyramid, scored, rows, scores[rows])

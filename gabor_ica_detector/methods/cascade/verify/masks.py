@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
 
 from gabor_ica_detector.kernels.compilation import kernel, leaf
-from gabor_ica_detector.kernels.simd import peek
+from gabor_ica_detector.kernels.simd import highest, minimum, peek
 from gabor_ica_detector.methods.cascade.verify.padded_view import PaddedView
 from gabor_ica_detector.model.types import Array
 
@@ -61,6 +62,14 @@ def depth_at(depths: Array, template: int, placed: Array, row: int, x: float, y:
     upper = peek(depths, at) * (1 - u) + peek(depths, at + 1) * u
     lower = peek(depths, at + SIDE) * (1 - u) + peek(depths, at + SIDE + 1) * u
     return (upper * (1 - v) + lower * v) * peek(placed, own + 6)
+
+
+@leaf
+def any_on_map(placed: Array, row: int, x: Any, y: Any) -> bool:
+    """Whether `depth_at` may be finite at any of eight points."""
+    u = x * placed[row, 0] + y * placed[row, 1] + placed[row, 2]
+    v = x * placed[row, 3] + y * placed[row, 4] + placed[row, 5]
+    return bool(highest(minimum(minimum(u, v), minimum(SIDE - 1 - u, SIDE - 1 - v))) >= 0)
 
 
 @leaf

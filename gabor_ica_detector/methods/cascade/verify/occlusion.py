@@ -15,10 +15,11 @@ import numpy as np
 from gabor_ica_detector.geometry.nms import pair_iou
 from gabor_ica_detector.kernels.compilation import kernel, leaf
 from gabor_ica_detector.kernels.pyramid import scale_of
+from gabor_ica_detector.kernels.simd import WIDTH, load, store
 from gabor_ica_detector.methods.cascade.verify import evidence, icp
 from gabor_ica_detector.methods.cascade.verify.evidence import COLOUR_POINTS
 from gabor_ica_detector.methods.cascade.verify.icp import EDGES
-from gabor_ica_detector.methods.cascade.verify.masks import depth_at, point_in_frame
+from gabor_ica_detector.methods.cascade.verify.masks import any_on_map, depth_at, point_in_frame
 from gabor_ica_detector.methods.cascade.verify.matcher import Matches
 from gabor_ica_detector.methods.cascade.verify.point_states import (
     CONTINUED,
@@ -130,9 +131,11 @@ def _explain(
     )
     seed_rows, accepted = np.empty(count, np.int64), np.empty(count, np.int64)
     seed_count = accepted_count = 0
+    alone = np.zeros(count, np.bool_)  # whether a match's last tally had no neighbour in it
     # For each edge point and then each colour point: where it is in the frame; and 1 if it lies on
     # an accepted neighbour, 2 if that is on top.
-    points, covers = np.empty((EDGES + COLOUR_POINTS, 2)), np.empty(EDGES + COLOUR_POINTS, np.uint8)
+    covers = np.empty(EDGES + COLOUR_POINTS, np.uint8)
+    points = np.empty((2, len(covers)), np.float32)
 
     # Round 0 finds the seeds, round 1 accepts exact matches, and round 2 measures every match.
     # Round 1 runs twice, as a part may be exact only once the one on top of it is accepted.
@@ -144,32 +147,26 @@ def _explain(
                 exact[this] or not _is_copy(this, seed_rows[:seed_count], labels, poses, measures)
             ):
                 continue
-            covers[:], located = 0, False
+            covers[:], located, touched = 0, False, False
             heeded = round_ == 1 or logits[this] > NEGLECTED or exact[this]
             for that in accepted[: accepted_count * heeded]:
                 if that == this or pair_iou(boxes, this, that) <= 0:
                     continue
-                for point in range(0 if located else len(points)):
-                    if point < EDGES:
-                        x, y = point_in_frame(edges, template, point, poses, this)
-                    else:
-                        x, y = point_in_frame(colour_points, template, point - EDGES, poses, this)
-                    points[point, 0], points[point, 1] = x, y
+                if not located:
+                    _locate(edges[template], poses[this], points, 0)
+                    _locate(colour_points[template], poses[this], points, EDGES)
                 located, neighbour = True, (depths, templates[that], placed, that)
-                if _cover(points, neighbour, False, covers) and round_ == 2:
+                touches = _cover(points, neighbour, False, covers)
+                touched |= touches
+                if touches and round_ == 2:
                     own = templates, poses, edge_states, edges, depths, placed
                     if _seen_on(that, this, *own) > _seen_on(this, that, *own):
                         _cover(points, neighbour, True, covers)
             states, tally = (edge_states[this], colour_states[this]), tallies[this]
-            _tally(
-                edges[template],
-                nearest[template],
-                outer[template],
-                *states,
-                covers[:EDGES],
-                covers[EDGES:],
-                tally,
-            )
+            if touched or not alone[this]:
+                shape = edges[template], nearest[template], outer[template]
+                _tally(*shape, *states, covers[:EDGES], covers[EDGES:], tally)
+            alone[this] = not touched
             clear = tally[_CONTRADICTION] - tolerances[labels[this]] < NEGLIGIBLE
             if round_ == 0:
                 sure = logits[this] > (PLAIN_SEED_LOGIT if plain else SEED_LOGIT)
@@ -191,14 +188,26 @@ def _explain(
 
 
 @leaf
+def _locate(points: Array, pose: Array, out: Array, first: int) -> None:
+    """Map points, whose first two rows are x and y, to the columns of `out` from `first`."""
+    for at in range(0, points.shape[1], WIDTH):
+        u, v = load(points, at), load(points, points.shape[1] + at)
+        for axis in range(2):
+            place = u * pose[axis, 0] + v * pose[axis, 1] + pose[axis, 2]
+            store(out, axis * out.shape[1] + first + at, place)
+
+
+@leaf
 def _cover(points: Array, neighbour: Any, on_top: bool, covers: Array) -> bool:
     """Raise the `covers` of the points that touch a neighbour's mask. Return whether any does."""
     touched = False
-    for point in range(len(points)):
-        depth = depth_at(*neighbour, points[point, 0], points[point, 1])
-        if depth > -TOUCHING:
-            hidden, touched = on_top and (point < EDGES or depth > 0), True
-            covers[point] = max(covers[point], 1 + hidden)
+    for first in range(0, len(covers), WIDTH):
+        x, y = load(points, first), load(points, len(covers) + first)
+        for point in range(first, first + WIDTH * any_on_map(neighbour[2], neighbour[3], x, y)):
+            depth = depth_at(*neighbour, points[0, point], points[1, point])
+            if depth > -TOUCHING:
+                hidden, touched = on_top and (point < EDGES or depth > 0), True
+                covers[point] = max(covers[point], 1 + hidden)
     return touched
 
 

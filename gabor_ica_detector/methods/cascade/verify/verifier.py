@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.nms import ellipse_nms
 from gabor_ica_detector.geometry.transforms import placed_bounds, rotation_and_scale
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.kernels.threads import Workers
@@ -27,6 +26,7 @@ from gabor_ica_detector.methods.cascade.verify.occlusion import (
     explain,
 )
 from gabor_ica_detector.methods.cascade.verify.scoring import PRIORS, Observed, score_features
+from gabor_ica_detector.methods.cascade.verify.tiles import Tile, plan_tiles
 from gabor_ica_detector.model.search import Search
 from gabor_ica_detector.model.types import Array
 
@@ -41,7 +41,6 @@ EXACT_FLOOR = (0.7, 0.95), (1.5, 4.5)  # the lowest log-odds of an exact match, 
 FLOOR_STRETCH = 0.06  # above this it has no floor: a tilted square fits any quadrilateral exactly
 FLOOR_TINT = 0.12  # nor above this: a white bowl fits a green disc exactly
 TAUGHT_SCALE = 0.25  # the log of a ratio of sizes
-TILE_DISTANCE = 1.4  # between ellipses; see `ellipse_distances`
 
 
 class MatchResults(NamedTuple):
@@ -136,21 +135,21 @@ class Verifier:
         taught = np.exp(templates.shape[matches.templates[seeds], 2])
         unsure = ~(scored.explanation.exact | scored.explanation.seeds)[seeds]
         radii = np.where(unsure & (abs(np.log(radii / taught)) < TAUGHT_SCALE), taught, radii)
-        # One tile serves the seeds of a template that lie within about 1.7 radii of its middle.
-        circles = np.c_[matches.poses[seeds, :, 2], np.log(radii), np.zeros((len(seeds), 2))]
-        tiles = ellipse_nms(circles, matches.templates[seeds], TILE_DISTANCE, len(seeds))
+        contrasts, chosen = matches.measures[seeds, evidence.CONTRAST], matches.templates[seeds]
+        size = pyramid.octaves[0, 1:]
+        tiles = plan_tiles(matches.poses[seeds, :, 2], radii, contrasts, chosen, size)
 
-        def search(at: int) -> Array:
-            edges, (x, y) = templates.edges[matches.templates[seeds[at]]], circles[at, :2]
-            seed = radii[at], matches.measures[seeds[at], evidence.CONTRAST], self._max_angle
-            return np.asarray(search_tile(*pyramid, edges, x, y, *seed, *masks))
+        def search(tile: Tile) -> Array:
+            own = templates.edges[chosen[tile.seed]], *tile[1:], contrasts[tile.seed]
+            return np.asarray(search_tile(*pyramid, *own, self._max_angle, *masks))
 
-        poses = workers.map(search, tiles.tolist())
-        origins = np.repeat(seeds[tiles], list(map(len, poses)))
-        chosen = matches.templates[origins]
-        if not len(chosen):
+        poses = workers.map(search, tiles)
+        origins = np.repeat(seeds[[tile.seed for tile in tiles]], list(map(len, poses)))
+        if not len(origins):
             return None
-        found = self._matcher.refine(pyramid, grey, chosen, np.concatenate(poses), workers)
+        found = self._matcher.refine(
+            pyramid, grey, matches.templates[origins], np.concatenate(poses), workers
+        )
         tight = found.measures[:, evidence.EXACT] >= LEAST_OWN
         found = Matches(*(part[tight] for part in found))
         logits = scored.results.logits[origins[tight]]
