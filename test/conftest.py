@@ -4,6 +4,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from cad_fixtures import cad, cad_path, part, pile  # noqa: F401
 from recorded import camera, write_bag
 
 import gabor_ica_detector as gid

@@ -12,6 +12,8 @@ import gabor_ica_detector as gid
 from gabor_ica_detector.demo.parts import draw_parts
 from gabor_ica_detector.methods.cascade import finder
 from gabor_ica_detector.methods.cascade.candidates import CandidateSearch
+from gabor_ica_detector.methods.cascade.verify.copies import RADIUS
+from gabor_ica_detector.methods.cascade.verify.tiles import plan_tiles
 from gabor_ica_detector.methods.cascade.verify.verifier import Verifier
 
 KIT = fasteners()
@@ -56,6 +58,27 @@ def stacked(random, cover, shift=(12, 10)):
 def test_a_full_tray_is_found_whole(grey_detector, tray):
     assert len(tray.boxes) > 55
     assert recall(grey_detector, "bracket", [tray]) >= 0.97
+
+
+def test_one_wave_and_the_copies_of_its_parts_find_a_tray_with_dim_ones(
+    grey_detector, tray, monkeypatch
+):
+    frame = tray.photograph()
+    frame = (frame * np.linspace(1, 0.7, 640).reshape(-1, *[1] * (frame.ndim - 2))).astype(np.uint8)
+    everything = len(grey_detector.detect(frame))
+    monkeypatch.setattr(CandidateSearch, "may_hold_more", lambda *_: False)
+    assert len(grey_detector.detect(frame)) == everything >= 0.97 * len(tray.boxes)
+
+
+def test_a_crowd_shares_a_tile_and_other_seeds_keep_their_own():
+    crowd = 100 + 80.0 * np.indices((4, 4)).reshape(2, -1).T
+    centres = np.r_[crowd, [(200, 200), (1500, 900), (420, 100)]]
+    radii, templates = np.r_[np.full(18, 30.0), 20], np.r_[np.zeros(16, int), 1, 0, 0]
+    contrasts = np.where(np.arange(19) == 5, 50.0, 100)
+    shared, *own = plan_tiles(centres, radii, contrasts, templates, np.array([1600, 1200]))
+    assert [tile.seed for tile in (shared, *own)] == [5, 16, 17, 18]
+    half = np.array([shared.columns, shared.rows]) * shared.radius / RADIUS / 2
+    assert (abs(crowd - (shared.x, shared.y)) + 2 * shared.radius < half).all()
 
 
 def test_proposals_go_on_while_they_find_objects(grey_detector, tray, monkeypatch):

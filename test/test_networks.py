@@ -4,11 +4,14 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 
+from gabor_ica_detector.kernels.byte_simd import MOST_WEIGHT, shifted_sums
 from gabor_ica_detector.kernels.pyramid import build_pyramid, cut
 from gabor_ica_detector.kernels.quantised import QuantisedNetwork
+from gabor_ica_detector.kernels.simd import store
 from gabor_ica_detector.kernels.stencil import Stencil
 from gabor_ica_detector.learning.convolution import (
     convolve,
@@ -122,3 +125,16 @@ def test_the_plain_instructions_give_the_same_as_this_processors_own(tmp_path):
         [sys.executable, "-c", code], env=os.environ | settings, text=True, timeout=600
     )
     assert plain.strip() == str(integer_results())
+
+
+def test_shifted_sums(random):
+    source = random.integers(MOST_WEIGHT - 20, MOST_WEIGHT + 1, 500).astype(np.uint8)
+    offsets, sums = random.integers(0, 400, 40), np.empty(24, np.float32)
+
+    @numba.njit
+    def add(source, offsets, out):
+        for at, part in enumerate(shifted_sums(source, 7, offsets)):
+            store(out, 8 * at, part)
+
+    add(source, offsets, sums)
+    assert (sums == source[7 + offsets[:, None] + np.arange(24)].sum(axis=0)).all()

@@ -10,6 +10,7 @@ from shapes import cut_out, draw_shapes, frame_of, polygon
 import gabor_ica_detector as gid
 from gabor_ica_detector.demo.scene import draw_table
 from gabor_ica_detector.kernels.threads import Workers
+from gabor_ica_detector.methods.cascade.training import schedule
 from gabor_ica_detector.model.library import LibraryContents
 from gabor_ica_detector.model.search import SizeRanges
 from gabor_ica_detector.model.settings import SizeSettings, TeachSettings
@@ -116,6 +117,17 @@ def test_adding_and_removing_report_on_the_other_labels(library):
     ]
     assert labels_in(edited, ("ball", 150, 150), ("board", 400, 300, 1.0)) == ["ball", "board"]
     np.testing.assert_equal(library.arrays, before)
+
+
+def test_an_edit_stays_near_the_old_weights_unless_most_labels_are_new(library, monkeypatch):
+    def likeness(edited):
+        return np.corrcoef(*(own.arrays["head/0"].ravel() for own in (library, edited)))[0, 1]
+
+    averaged = likeness(gid.teach(None, base=library, remove="gear"))
+    monkeypatch.setattr(schedule, "OLD_WEIGHTS", 0.0)
+    assert 1 - averaged < (1 - likeness(gid.teach(None, base=library, remove="gear"))) / 2
+    new = [cut_out(label, label, SHAPES[label]) for label in ("ball", "nut")]
+    assert likeness(gid.teach(new, base=library, remove=["gear", "board"])) < 0.9 < averaged
 
 
 def test_adding_a_folder_again_repeats_nothing(library_path, objects_folder, background_folder):

@@ -19,7 +19,7 @@ CELLS, BINS = 8, (16, 9, 9)  # of the histograms: along each side of the window,
 RIM = 3.0  # pixels on either side of the rim that may belong to the other
 # The least share of a colour, in the object and round it. One that is new to both is rather the
 # object's, since background is seen approaching.
-FLOORS = np.reshape([1.5e-4, 1e-4], (2, 1, 1))
+FLOORS = np.reshape([1.5e-4, 1e-4], (2, 1, 1)).astype(np.float32)
 RATE = 0.02  # at which the remembered colours follow a frame's
 MOST_ODDS = 4.0
 GROUND = 30  # pixels round the object that are taken for one plane
@@ -40,18 +40,20 @@ class ColourModel:
 
     def odds(self, before: Array, old_depth: Array, after: Array, depth: Array) -> Array:
         """Learn the object from `before` and its surroundings from `after`, and judge `after`."""
-        cells = np.indices(depth.shape) * CELLS // len(depth)
-        old, new = colour_bins(before, BINS), colour_bins(after, BINS)
+        steps = np.arange(len(depth)) * CELLS // len(depth)
+        cells = steps[:, None] * CELLS + steps
+        old, new = (np.ravel_multi_index(colour_bins(own, BINS), BINS) for own in (before, after))
         counts = np.array(
             [_histograms(cells, old, old_depth), _histograms(cells, new, -depth - RIM)]
         )
-        overall = counts.sum(axis=(1, 2))
-        overall /= overall.sum(axis=(1, 2, 3), keepdims=True) + 1
+        overall = counts.sum(axis=1)
+        overall /= overall.sum(axis=1, keepdims=True) + 1
         remembered = overall if self._remembered is None else self._remembered
         self._remembered = remembered + RATE * (overall - remembered)
-        both = slice(None)
-        local = counts[(both, *cells, *new)] / (counts.sum(axis=(3, 4, 5))[(both, *cells)] + 1)
-        own, around = np.log((local + FLOORS) * (self._remembered[(both, *new)] + FLOORS)) / 2
+        counts /= counts.sum(axis=2, keepdims=True) + 1
+        local = counts.reshape(2, -1).take(cells * math.prod(BINS) + new, axis=1)
+        lasting = self._remembered.take(new, axis=1)
+        own, around = np.log((local + FLOORS) * (lasting + FLOORS)) / 2
         odds = (own - around).clip(-MOST_ODDS, MOST_ODDS).astype(np.float32)
         return np.asarray(cv2.GaussianBlur(odds, (0, 0), 0.8))
 
@@ -81,11 +83,10 @@ def flow_samples(sources: Array, region: Array) -> tuple[Array, Array] | None:
     return (np.c_[x, y].astype(np.float32), sources[y, x]) if len(x) >= FEWEST_SAMPLES else None
 
 
-def _histograms(cells: Array, bins: tuple[Array, ...], depth: Array) -> Array:
-    """How many pixels of positive depth have each colour round each cell: (CELLS, CELLS, *BINS)."""
+def _histograms(cells: Array, colours: Array, depth: Array) -> Array:
+    """How many pixels of positive depth have each colour round each cell: (cells, colours)."""
     shape = CELLS, CELLS, *BINS
-    places = np.ravel_multi_index((*cells, *bins), shape).ravel()
+    places = (cells * math.prod(BINS) + colours).ravel()
     counts = np.bincount(places, depth.clip(0, 1).ravel(), math.prod(shape)).astype(np.float32)
-    return np.asarray(
-        ndimage.gaussian_filter(counts.reshape(shape), 0.5, mode="constant", truncate=2)
-    )
+    blurred = ndimage.gaussian_filter(counts.reshape(shape), 0.5, mode="constant", truncate=2)
+    return np.asarray(blurred).reshape(CELLS**2, -1)

@@ -73,8 +73,6 @@ class Level:
         warp = np.array([[[step, 0, 0], [0, step, 0]]])
         self.step, self.cells = step, cells(pyramid, warp, self._rows, self._columns, REACH)[0]
         self.count = self._rows * self._columns
-        self.votes: Array | None = None
-        """The gate's log-odds for each window, once it has been scanned."""
         self._stride, self._depth = self._columns + 2 * REACH, cells.depth
         self._scales = np.array([CELL * step, CELL * step, *ELLIPSE_UNITS])
 
@@ -136,7 +134,11 @@ class Proposer:
         )
         self.labels = len(proposal_head.parameters[-1]) - FIRST_LABEL
 
-    def scan(self, level: Level, widening: int = 1) -> tuple[Array, Array]:
+    def votes(self, level: Level) -> Array:
+        """The gate's log-odds for each window."""
+        return self._gate(level.cells, level.windows(), QUANTUM)
+
+    def scan(self, level: Level, votes: Array, widening: int = 1) -> tuple[Array, Array]:
         """Return the windows that pass the gate, and the head's outputs for them.
 
         Those are the log-odds of an object, five numbers for its ellipse, and each label's logit.
@@ -144,10 +146,7 @@ class Proposer:
         """
         # Coarse levels have few windows but as many objects, so a larger share of them passes.
         passing = widening * int(max(GATE_PASS * level.count**0.5, GATE_SHARE * level.count))
-        windows = level.windows()
-        if level.votes is None:
-            level.votes = self._gate(level.cells, windows, QUANTUM)
-        windows = proposal_kernels.best_windows(level.votes, windows, passing)
+        windows = proposal_kernels.best_windows(votes, level.windows(), passing)
         return windows, self._head(level.cells, windows, QUANTUM)
 
 
@@ -159,11 +158,12 @@ class ProposalWaves:
     ) -> None:
         self._proposer, self._search, self._workers = proposer, search, workers
 
-        def start(step: float) -> tuple[Level, Proposals]:
+        def start(step: float) -> tuple[tuple[Level, Array], Proposals]:
             level = Level(proposer.cells, pyramid, step)
-            return level, self._propose(level, 1)
+            gated = level, proposer.votes(level)
+            return gated, self._propose(gated, 1)
 
-        self._levels, proposals = zip(*workers.map(start, level_steps(search)), strict=True)
+        self._gated, proposals = zip(*workers.map(start, level_steps(search)), strict=True)
         self._scanned = list(proposals)
         self.first = select(self._scanned, search)
         self._tried, self._waves = self.first.ellipses, 1
@@ -172,7 +172,7 @@ class ProposalWaves:
         """The next best, away from those given before and from the ellipses that were `found`."""
         if self._waves > 1:  # The first scan passes enough windows for two waves.
             rescan = partial(self._propose, widening=self._waves)
-            self._scanned = self._workers.map(rescan, self._levels)
+            self._scanned = self._workers.map(rescan, self._gated)
         self._waves += 1
         proposals = select(
             self._scanned, self._search, ((found, FOUND_DISTANCE), (self._tried, NMS_DISTANCE))
@@ -180,8 +180,8 @@ class ProposalWaves:
         self._tried = np.r_[self._tried, proposals.ellipses]
         return proposals
 
-    def _propose(self, level: Level, widening: int) -> Proposals:
-        return level.decode(*self._proposer.scan(level, widening), self._proposer.labels)
+    def _propose(self, gated: tuple[Level, Array], widening: int) -> Proposals:
+        return gated[0].decode(*self._proposer.scan(*gated, widening), self._proposer.labels)
 
 
 def select(

@@ -72,7 +72,7 @@ class HardNegativeMiner:
             for step in proposal.level_steps(self._search):
                 level, scanned = Level(cells, pyramid, step), None
                 if proposer:
-                    scanned = proposer.scan(level)
+                    scanned = proposer.scan(level, proposer.votes(level))
                     proposals.append(level.decode(*scanned, proposer.labels))
                 offsets = level.offsets(points, cells.channels)
                 windows.append(level_samples(scene, level, offsets, scanned, rng))
