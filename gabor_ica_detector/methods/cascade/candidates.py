@@ -36,7 +36,6 @@ NMS_DISTANCE = 0.1
 SIZE_SLACK = 1.15  # the classifier's sizes are rough
 PROPOSAL_WEIGHT = 0.25  # of a proposal's log-odds, in the classifier's
 CROWDED, EARLY = 1 / 6, 0.45  # shares of a wave's proposals; see `may_hold_more`
-_NONE = np.empty((0, 5))
 
 
 class Shortlist(NamedTuple):
@@ -77,7 +76,7 @@ class CandidateSearch:
 
     def first(self) -> Shortlist:
         """What may be an object. One place may have several labels."""
-        return self._screen(self._waves.first, self._dense.peaks() if self._dense else None, _NONE)
+        return self._screen(self._waves.first, self._dense.peaks() if self._dense else None)
 
     def may_hold_more(self, found: Array) -> bool:
         """Whether another wave is worth its time, given the (count, 5) ellipses found so far.
@@ -95,9 +94,9 @@ class CandidateSearch:
     def more(self, found: Array) -> Shortlist:
         """The next best, away from the (count, 5) ellipses of the objects that were found."""
         self._found = len(found)
-        return self._screen(self._waves.more(found), None, found)
+        return self._screen(self._waves.more(found), None)
 
-    def _screen(self, proposals: Proposals, peaks: Predictions | None, found: Array) -> Shortlist:
+    def _screen(self, proposals: Proposals, peaks: Predictions | None) -> Shortlist:
         ellipses, scores, usual = proposals.ellipses, proposals.scores, self._budget
         if peaks:
             ellipses, scores = (
@@ -109,8 +108,6 @@ class CandidateSearch:
         judged = self._dense.fused(first) if self._dense else first
         objectness, best_labels = judged.objectness(), judged.logits[:, :-1].argmax(axis=1)
         order = np.argsort(-objectness, kind="stable")[: (objectness > SECOND_LOOK).sum()]
-        if len(found):  # A proposal beside an object is often drawn onto it.
-            order = order[far_from(first.ellipses[order], found, NMS_DISTANCE)]
         order = order[
             ellipse_nms(first.ellipses[order], best_labels[order], NMS_DISTANCE, len(order))
         ]
@@ -130,8 +127,6 @@ class CandidateSearch:
         if peaks:  # They also stand where they were, as the classifier drifts off what it misses.
             unmoved = peaks._replace(logits=first.logits[len(proposals.scores) :])
             predictions = Predictions(*map(np.concatenate, zip(predictions, unmoved, strict=True)))
-        if len(found):
-            predictions = predictions.take(far_from(predictions.ellipses, found, NMS_DISTANCE))
         return _shortlist(
             self._dense.fused(predictions) if self._dense else predictions, self._search, budget
         )

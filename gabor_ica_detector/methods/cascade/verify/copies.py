@@ -103,7 +103,7 @@ def _orientations(frame: Any, warp: Array, explained: Array, faint: float, out: 
     stride, noise = 2 * width + WIDTH, np.float32(4 * faint * faint + 1)
     patch = np.empty((3, 2 * BAND + 2, stride), np.float32)
     sums, strong = np.empty(6 * width, np.float32), np.empty(width, np.uint8)
-    counts = np.zeros((height + 1, width + 1), np.int64)
+    counts = np.zeros((height + 1, width + 1), np.int32)
     for row in range(height):
         if row % BAND == 0:
             cut(frame[0], frame[1], warp, np.int64(-1), 2 * row - 1, patch)
@@ -178,7 +178,7 @@ def _scores(
     Only those count that beat their neighbours in the stretch.
     """
     most = ANGLES * len(stretches) * STRETCH // 2
-    scores, places, passed = np.empty(most, np.float32), np.empty((most, 3), np.int32), 0
+    scores, places, passed = np.empty(most, np.float32), np.empty((most, 3), np.int16), 0
     offsets, normals = np.empty(POINTS, np.int64), np.empty(POINTS)
     sums = np.zeros(STRETCH + 2, np.float32)
     for point in range(POINTS):

@@ -49,7 +49,7 @@ def plan_tiles(
         crowd &= abs(circles[:, 2] - circles[first, 2]) < CROWD_SCALE
         if (count := crowd[waiting].sum()) >= FEWEST_IN_CROWD:
             dimmest = int(np.where(crowd, contrasts, np.inf).argmin())
-            tile = _tile_over(dimmest, centres[crowd], float(np.median(radii[crowd])), size)
+            tile = _tile_over(dimmest, centres[crowd], float(radii[crowd].mean()), size)
             area = (tile.columns + 2 * MARGIN) * (tile.rows + 2 * MARGIN)
             if area < count * (PLACES + 2 * MARGIN) ** 2:
                 tiles.append(tile)
