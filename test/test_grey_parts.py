@@ -76,7 +76,7 @@ def test_a_crowd_shares_a_tile_and_other_seeds_keep_their_own():
     radii, templates = np.r_[np.full(18, 30.0), 20], np.r_[np.zeros(16, int), 1, 0, 0]
     contrasts = np.where(np.arange(19) == 5, 50.0, 100)
     shared, *own = plan_tiles(centres, radii, contrasts, templates, np.array([1600, 1200]))
-    assert [tile.seed for tile in (shared, *own)] == [5, 16, 17, 18]
+    assert [tile.seed for tile in (shared, *own)] == [0, 16, 17, 18] and shared.contrast == 50
     half = np.array([shared.columns, shared.rows]) * shared.radius / RADIUS / 2
     assert (abs(crowd - (shared.x, shared.y)) + 2 * shared.radius < half).all()
 

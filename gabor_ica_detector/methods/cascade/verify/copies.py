@@ -44,9 +44,9 @@ def search_tile(
     x: float,
     y: float,
     radius: float,
+    contrast: float,
     columns: int,
     rows: int,
-    contrast: float,
     max_angle: float,
     found: Array,
     templates: Array,
@@ -56,7 +56,7 @@ def search_tile(
 ) -> Array:
     """Return (count, 2, 3) poses of a template's `edges`, in a `Tile` round (x, y).
 
-    `columns` is a multiple of STRETCH, and `contrast` the seed's. `found` lists the rows of
+    `columns` is a multiple of STRETCH. `found` lists the rows of
     `templates`, `placed` (from `place_masks`) and `boxes` whose edges are explained.
     """
     cell, width, height = radius / RADIUS, columns + 2 * MARGIN, rows + 2 * MARGIN
@@ -76,16 +76,20 @@ def search_tile(
     stretches = _near_edges(counts)
     if not len(stretches):
         return np.empty((0, 2, 3))
-    scores, places = _scores(_responses(field, explained), width, stretches, edges, max_angle)
-    peaks = _peaks(scores, places, MOST_PEAKS * (1 + (rows * columns - 1) // PLACES**2))
-    poses = np.empty((len(peaks), 2, 3))
-    for at in range(len(peaks)):
-        angle = 2 * math.pi * peaks[at, 0] / ANGLES
-        poses[at, 0, 0] = poses[at, 1, 1] = radius * math.cos(angle)
-        poses[at, 1, 0], poses[at, 0, 1] = radius * math.sin(angle), -radius * math.sin(angle)
-        poses[at, 0, 2] = left + (MARGIN + peaks[at, 2] + 0.5) * cell
-        poses[at, 1, 2] = top + (MARGIN + peaks[at, 1] + 0.5) * cell
-    return poses
+    responses, most = _responses(field, explained), MOST_PEAKS * (1 + (columns - 1) // PLACES)
+    poses, count, first = np.empty((most * (1 + rows // PLACES), 2, 3)), 0, 0
+    for end in range(1, len(stretches) + 1):  # in strips of PLACES rows, as NMS is quadratic
+        if end < len(stretches) and stretches[end] < stretches[first] + PLACES * width:
+            continue
+        peaks = _peaks(*_scores(responses, width, stretches[first:end], edges, max_angle), most)
+        for at in range(len(peaks)):
+            angle, pose = 2 * math.pi * peaks[at, 0] / ANGLES, poses[count + at]
+            pose[0, 0] = pose[1, 1] = radius * math.cos(angle)
+            pose[1, 0], pose[0, 1] = radius * math.sin(angle), -radius * math.sin(angle)
+            pose[0, 2] = left + (MARGIN + peaks[at, 2] + 0.5) * cell
+            pose[1, 2] = top + (MARGIN + peaks[at, 1] + 0.5) * cell
+        count, first = count + len(peaks), end
+    return poses[:count]
 
 
 @leaf

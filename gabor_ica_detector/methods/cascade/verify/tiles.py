@@ -26,6 +26,7 @@ class Tile(NamedTuple):
     y: float
     """The rectangle's middle, in the frame."""
     radius: float
+    contrast: float
     columns: int = PLACES
     rows: int = PLACES
 
@@ -35,8 +36,8 @@ def plan_tiles(
 ) -> list[Tile]:
     """Cover the surroundings of seeds at (count, 2) `centres`, in a frame of `size` (x, y).
 
-    A crowd shares one tile if that is less work than the small ones, whose margins overlap. Its
-    seed is the one of least contrast, so that dim copies are found too.
+    A crowd shares one tile if that is less work than the small ones, whose margins overlap. It has
+    the least of their contrasts, so that dim copies are found too.
     """
     circles = np.c_[centres, np.log(radii), np.zeros((len(radii), 2))]
     small = ellipse_nms(circles, templates, TILE_DISTANCE, len(radii))
@@ -48,19 +49,21 @@ def plan_tiles(
         crowd = (templates == templates[first]) & (squares == squares[first]).all(axis=1) & ~served
         crowd &= abs(circles[:, 2] - circles[first, 2]) < CROWD_SCALE
         if (count := crowd[waiting].sum()) >= FEWEST_IN_CROWD:
-            dimmest = int(np.where(crowd, contrasts, np.inf).argmin())
-            tile = _tile_over(dimmest, centres[crowd], float(radii[crowd].mean()), size)
-            area = (tile.columns + 2 * MARGIN) * (tile.rows + 2 * MARGIN)
+            radius = radii[crowd].mean()
+            (x, y), columns, rows = _rectangle_over(centres[crowd], radius, size)
+            area = (columns + 2 * MARGIN) * (rows + 2 * MARGIN)
             if area < count * (PLACES + 2 * MARGIN) ** 2:
-                tiles.append(tile)
+                tiles.append(Tile(first, x, y, radius, contrasts[crowd].min(), columns, rows))
                 served |= crowd
         waiting = waiting[~crowd[waiting]]
     alone = small[~served[small]].tolist()
-    return tiles + [Tile(seed, centres[seed, 0], centres[seed, 1], radii[seed]) for seed in alone]
+    return tiles + [
+        Tile(at, centres[at, 0], centres[at, 1], radii[at], contrasts[at]) for at in alone
+    ]
 
 
-def _tile_over(seed: int, centres: Array, radius: float, size: Array) -> Tile:
+def _rectangle_over(centres: Array, radius: float, size: Array) -> tuple[Array, int, int]:
     low = (centres.min(axis=0) - CROWD_REACH * radius).clip(0, size)
     high = (centres.max(axis=0) + CROWD_REACH * radius).clip(0, size)
-    (x, y), (columns, rows) = (low + high) / 2, (high - low) * RADIUS / radius
-    return Tile(seed, x, y, radius, STRETCH * (1 + int(columns) // STRETCH), 1 + int(rows))
+    columns, rows = (high - low) * RADIUS / radius
+    return (low + high) / 2, STRETCH * (1 + int(columns) // STRETCH), 1 + int(rows)

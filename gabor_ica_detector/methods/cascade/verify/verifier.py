@@ -140,7 +140,7 @@ class Verifier:
         tiles = plan_tiles(matches.poses[seeds, :, 2], radii, contrasts, chosen, size)
 
         def search(tile: Tile) -> Array:
-            own = templates.edges[chosen[tile.seed]], *tile[1:], contrasts[tile.seed]
+            own = templates.edges[chosen[tile.seed]], *tile[1:]
             return np.asarray(search_tile(*pyramid, *own, self._max_angle, *masks))
 
         poses = workers.map(search, tiles)
