@@ -134,7 +134,10 @@ class Matcher:
             _align(*shared, rows, *search, measures, middle_fits)
             if self._slides:
                 slender = rows[self._slender[templates[rows]] & (middle_fits[rows] > SLIDING_FIT)]
-                fit_ends(*shared, slender, own.shape, self._reversible)
+                # A copy has its seed's size, and most cameras keep the taught distance.
+                taught, seeded = own.shape[templates[slender], 2], plan[slender, 3] == 0
+                sizes = np.where(seeded, ellipses[slender, 2], taught)
+                fit_ends(*shared, slender, own.shape, self._reversible, np.exp(sizes))
             measure_poses(*shared, rows, results)
             if self._tilts:
                 likely = rows[self._flat[templates[rows]] & (plan[rows, 3] >= TILT_HYPOTHESES)]

@@ -29,6 +29,8 @@ COARSE_MOVES, FINE_MOVES = (0.1, 0.04), (0.012, 0.006)  # of one end, as shares 
 OVERSHOOTS = 1.25, 1.06  # of the length
 EDGE_STRENGTH = 1.5  # times the faintest that counts on the outline
 KEPT_SUPPORT = 0.75  # a part whose width varies loses more by being cut back, and is left as it was
+LEAST_GROWTH, MOST_GROWTH = 1.04, 1.6  # of a fit that is shorter than its likeliest length
+GROWN_SUPPORT = 0.9  # the share of its support that it must keep at that length
 MOST_MOVES = 3  # of each size
 BREAK_EVEN = 0.4  # the fit at which a further stretch of the part neither helps nor harms
 LENGTH_POWER = 0.5  # of two fits of a slender part, the longer explains more
@@ -44,17 +46,20 @@ def fit_ends(
     rows: Array,
     shapes: Array,
     reversible: Array,
+    radii: Array,
 ) -> None:
-    """Slide the ends of poses into place. Only then does it show which end is which."""
+    """Slide the ends of poses into place. Only then does it show which end is which.
+
+    `radii` are the likeliest for each of the `rows`, in pixels.
+    """
     tried, measures = np.empty((2, 3)), np.empty(MEASURES)
-    for row in rows:
+    for at, row in enumerate(rows):
         view, start, best = views[row], poses[row].copy(), -math.inf
         template = template_at(points, view)
         for way in range(1 + reversible[view]):
             rescale(start, 1.0 - 2 * way, 0.0, 0.0, tried)
-            merit = _slide_ends(
-                *frame[:2], template[0], shapes[view], template[4], tried, *scratch[:2]
-            )
+            own = template[0], shapes[view], template[4], radii[at]
+            merit = _slide_ends(*frame[:2], *own, tried, *scratch[:2])
             merit += colour_merit(frame, template, tried, scratch, measures)
             merit *= scale_of(tried) ** LENGTH_POWER
             if merit > best:
@@ -69,6 +74,7 @@ def _slide_ends(
     edges: Array,
     shape: Array,
     detail: float,
+    radius: float,
     pose: Array,
     found: Array,
     space: Array,
@@ -98,6 +104,24 @@ def _slide_ends(
     if _support(pixels, octaves, edges, tried, step, found) > KEPT_SUPPORT * best:
         rescale(tried, 1.0, 0.0, 0.0, pose)
     _climb(pixels, octaves, edges, pose, step, ends, FINE_MOVES, found)
+
+    # A faint or crowded stretch passes for an end. Try the likeliest length, from either end.
+    growth = radius / scale_of(pose)
+    if LEAST_GROWTH < growth < MOST_GROWTH:
+        short, best = (
+            pose.copy(),
+            GROWN_SUPPORT * _support(pixels, octaves, edges, pose, step, found),
+        )
+        for fixed in (0, 2):
+            rescale(short, growth, ends[fixed], ends[fixed + 1], tried)
+            find_correspondences(
+                pixels, octaves, edges, np.int64(EDGES), tried, step, np.int64(2), found
+            )
+            icp_step(edges, found, np.int64(EDGES), tried, 0.6 * step, space)
+            support = _support(pixels, octaves, edges, tried, step, found)
+            if support > best:
+                best = support
+                rescale(tried, 1.0, 0.0, 0.0, pose)
     fit = 0.0
     for _ in range(2):
         find_correspondences(
