@@ -24,13 +24,13 @@ from gabor_ica_detector.model.view import Backdrop, View
 from gabor_ica_detector.teaching.review import Find
 from gabor_ica_detector.teaching.sprites import hull_in_backdrop
 
-SURE = 0.68  # the pilot's score for a copy; what scores less may be a hard negative
+SURE = 0.6  # the pilot's score for a copy; what scores less may be a hard negative
 FAINT = 0.057  # its score for what may be a copy, where marks are known to be missing
 # The pilot takes any blob of the right colour for a plain object. So where under this share of a
 # view's edges is found, the odds are divided by so much.
 TIGHT, LOOSE_ODDS = 0.55, 16.0
 MARKED = 0.4  # the IoU with a mark, or the share of its area under marks, of a marked object
-CLEAR = 0.965  # if most copies score more, the pilot is taken to have missed none
+CLEAR = 0.95  # if most copies score more, the pilot is taken to have missed none
 CROWD = 3  # copies, among which it may have missed others
 WIDESPREAD = 0.2  # the share of a source's pictures with copies, from which all are in doubt
 SMALLEST = 16  # pixels of a backdrop; scenes never enlarge a smaller copy to a size that is learned

@@ -9,10 +9,10 @@ from gabor_ica_detector.model.types import Array
 
 # Log-odds that all of a frame's matches gain, by those of the best. A frame with no sure match may
 # hold no taught object, and a weak match there is seldom right.
-FRAME_PRIOR = (1.2, 2.65), (-1.1, 0.35)
+FRAME_PRIOR = (1.2, 2.3), (-1.1, 0.0)
 # Below these log-odds, evidence counts only by this share. A real object may look unlike any that
 # was composed, so a match that the model all but rules out is still right once in a hundred times.
-UNLIKELY, UNLIKELY_SLOPE = -2.5, 0.5
+UNLIKELY, UNLIKELY_SLOPE = -2.15, 0.5
 
 
 def probabilities(logits: Array) -> Array:
