@@ -21,14 +21,17 @@ def main() -> None:
     add("--data", type=Path, required=True, help="holds eth80/, backgrounds/ and tasks/tools/")
     add("--plots", type=Path, default=Path("build/papers"), help="default: %(default)s")
     add("--only", choices=PARTS, action="append", help="run this part (may be repeated)")
+    add("--seeds", type=int, default=1, metavar="N", help="teach N times, and give the means")
     arguments = parser.parse_args()
+    if arguments.seeds < 1:
+        parser.error("--seeds must be at least 1")
     for needed in "eth80", "backgrounds", "tasks/tools":
         if not (arguments.data / needed).is_dir():
             parser.error(f"{arguments.data} has no {needed}/")
     arguments.plots.mkdir(parents=True, exist_ok=True)
     with single_threaded():
         for name in arguments.only or PARTS:
-            PARTS[name](arguments.data, arguments.plots)
+            PARTS[name](arguments.data, arguments.plots, range(arguments.seeds))
 
 
 if __name__ == "__main__":

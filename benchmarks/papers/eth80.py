@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from staging import covers, cutout, paste, photographs, print_table
+from staging import covers, cutout, mean, paste, photographs, print_table
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.formats.images import read_image
@@ -46,7 +47,7 @@ CLASSIFIERS = {
 }
 
 
-def run(data: Path, plots: Path) -> None:
+def run(data: Path, plots: Path, seeds: range) -> None:
     """Print the ladder, the coarse table and the final one."""
     taught, unseen = views(data)
     blue, grey = ([np.full((321, 481, 3), colour, np.uint8)] for colour in (BLUE, GREY))
@@ -63,30 +64,44 @@ def run(data: Path, plots: Path) -> None:
         "unseen views ": (hardest, False),
         "dimmer light": (dimmed, False),
     }
-    libraries = {name: teach(taught, "ica", options) for name, options in FORMS.items()}
+
+    @cache
+    def library(form: str, seed: int) -> gid.Library:
+        return teach(taught, "ica", FORMS[form], seed)
+
+    def climbed(rung: str, seed: int) -> list[list[float]]:
+        return [final(library(form, seed), *rungs[rung]) for form in FORMS]
+
     print_table(
         "Ladder: % of scenes in which the best detection of the wanted object is right, and in "
         "brackets the best of any object",
         ["scenes", *FORMS],
         (
-            [name, *("{:.0f} ({:.0f})".format(*final(one, *rung)) for one in libraries.values())]
-            for name, rung in rungs.items()
+            [rung, *("{:.0f} ({:.0f})".format(*own) for own in mean(climbed, seeds, rung))]
+            for rung in rungs
         ),
     )
-    published, default = libraries["as published"], libraries["silhouettes: the default"]
+
+    def selected(form: str, scenes: list[gid.Picture], seed: int) -> list[float]:
+        return coarse(library(form, seed), scenes)
+
+    published, _, default = FORMS
     print_table(
         "Coarse step: % of scenes in which an area of interest is centred on the object",
         ["views", *(f"{count}-NN" for count in (1, 5, 10, 20, 50)), "local minima"],
         [
-            ["taught, as published", *coarse(published, cluttered)],
-            ["taught", *coarse(default, cluttered)],
-            ["unseen", *coarse(default, hardest)],
+            ["taught, as published", *mean(selected, seeds, published, cluttered)],
+            ["taught", *mean(selected, seeds, default, cluttered)],
+            ["unseen", *mean(selected, seeds, default, hardest)],
         ],
     )
 
+    def classified(plugin: str, options: dict[str, Any], seed: int) -> list[list[float]]:
+        own = teach(taught, plugin, PUBLISHED | options, seed)
+        return [final(own, scenes, True) for scenes in (plain, cluttered)]
+
     def cell(plugin: str, options: dict[str, Any]) -> str:
-        library = teach(taught, plugin, PUBLISHED | options)
-        (easy, _, _), (hard, _, ms) = (final(library, one, True) for one in (plain, cluttered))
+        (easy, _, _), (hard, _, ms) = mean(classified, seeds, plugin, options)
         return f"{easy:.0f} / {hard:.0f}; {ms:.1f}"
 
     print_table(
@@ -128,7 +143,9 @@ def staged(
     return scenes
 
 
-def teach(pictures: list[gid.Picture], compressor: str, options: dict[str, Any]) -> gid.Library:
+def teach(
+    pictures: list[gid.Picture], compressor: str, options: dict[str, Any], seed: int
+) -> gid.Library:
     """Teach upright objects. With the backdrop kept, effort changes no ranking."""
     return gid.teach(
         pictures,
@@ -138,6 +155,7 @@ def teach(pictures: list[gid.Picture], compressor: str, options: dict[str, Any])
         max_angle=0,
         effort=0.02 if options.get("two-step.backdrop") == "kept" else 1,
         threads=1,
+        seed=seed,
     )
 
 

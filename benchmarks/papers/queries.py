@@ -12,7 +12,7 @@ import cv2
 import letters
 import numpy as np
 from matplotlib.figure import Figure
-from staging import covers, paste, print_table
+from staging import covers, mean, paste, print_table
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.methods.adaptive_sampling.distances import distance_map
@@ -46,13 +46,13 @@ SAMPLINGS: dict[str, dict[str, Any]] = {
 }
 
 
-def run(data: Path, plots: Path) -> None:
+def run(data: Path, plots: Path, seeds: range) -> None:
     """Print the ladder and the comparison of samplings, and draw robustness.png."""
     objects = letters.objects(data)
     scenes = grouped(objects, letters.textures(data))
 
-    def rungs(options: dict[str, Any]) -> list[float]:
-        detector = teach(objects, options)
+    def rungs(options: dict[str, Any], seed: int) -> list[float]:
+        detector = teach(objects, options, seed)
         return [
             at_the_centre(detector.library, objects),
             alone(detector, objects, size_known=True),
@@ -66,11 +66,11 @@ def run(data: Path, plots: Path) -> None:
     print_table(
         "Ladder, %",
         ["form", "size and centre known", "size known", "alone", "noise", "turned", "in scenes"],
-        ([name, *rungs(options)] for name, options in forms),
+        ([name, *mean(rungs, seeds, options)] for name, options in forms),
     )
 
-    def rates(options: dict[str, Any]) -> list[float]:
-        verified, bare = (teach(objects, options | {"verify": one}) for one in (True, False))
+    def rates(options: dict[str, Any], seed: int) -> list[float]:
+        verified, bare = (teach(objects, options | {"verify": one}, seed) for one in (True, False))
         return [
             *found_in(bare, scenes),
             found_in(verified, scenes)[0],
@@ -86,15 +86,17 @@ def run(data: Path, plots: Path) -> None:
             "verified",
             f"verified, alone at {TURN} degrees",
         ],
-        ([name, *rates(options)] for name, options in SAMPLINGS.items()),
+        ([name, *mean(rates, seeds, options)] for name, options in SAMPLINGS.items()),
     )
-    robustness(teach(objects, {}), objects, plots)
+    robustness(objects, plots, seeds)
 
 
-def teach(objects: list[gid.Picture], options: dict[str, Any]) -> gid.Detector:
+def teach(objects: list[gid.Picture], options: dict[str, Any], seed: int) -> gid.Detector:
     """A detector that reports every candidate."""
     named = {f"adaptive-sampling.{key}": value for key, value in options.items()}
-    library = gid.teach(objects, method="adaptive-sampling", options=named, effort=0.02, threads=1)
+    library = gid.teach(
+        objects, method="adaptive-sampling", options=named, effort=0.02, threads=1, seed=seed
+    )
     return gid.Detector(library, min_score=0, **SIZES)
 
 
@@ -168,10 +170,15 @@ def alone(
     return 100 * float(np.mean(hits))
 
 
-def robustness(detector: gid.Detector, objects: list[gid.Picture], plots: Path) -> None:
+def robustness(objects: list[gid.Picture], plots: Path, seeds: range) -> None:
     """Print and draw the rates against a turn, and behind a bar."""
-    turned = [alone(detector, objects, turn) for turn in TURNS]
-    barred = [alone(detector, objects, bar=shift) for shift in BAR_SHIFTS]
+
+    def rates(seed: int) -> list[float]:
+        detector = teach(objects, {}, seed)
+        turned = [alone(detector, objects, turn) for turn in TURNS]
+        return turned + [alone(detector, objects, bar=shift) for shift in BAR_SHIFTS]
+
+    turned, barred = np.split(mean(rates, seeds), [len(TURNS)])
     title = f"% of {len(objects)} objects that head the list"
     print_table(f"Rotation: {title}", ["degrees", *TURNS], [["found", *turned]])
     print_table(f"Occlusion: {title}", ["bar from centre, px", *BAR_SHIFTS], [["found", *barred]])

@@ -8,7 +8,7 @@ from pathlib import Path
 import letters
 import numpy as np
 from matplotlib.figure import Figure
-from staging import print_table
+from staging import mean, print_table
 
 import gabor_ica_detector as gid
 from gabor_ica_detector.methods.adaptive_sampling.optimiser import SpacingChoice, SpacingOptimiser
@@ -19,22 +19,30 @@ STARTS = 20
 SPACINGS = np.arange(1, 21)
 
 
-def run(data: Path, plots: Path) -> None:
+def run(data: Path, plots: Path, seeds: range) -> None:
     """Draw merit.png, and print its figures."""
     objects = letters.objects(data)
     pictures = letters.hundred(objects)
     names = np.array([one.annotations[0].label for one in pictures])
-    merit_against_dmax(pictures, names, plots)
+    merit_against_dmax(pictures, names, plots, seeds)
     convergence(letters.vectors([one.pixels for one in pictures], 2, SPACINGS), names)
 
 
-def optimise(vectors: Array, names: Array, dmax: int, same: bool, seed: int = 0) -> SpacingChoice:
+def optimise(vectors: Array, names: Array, dmax: int, same: bool, seed: int) -> SpacingChoice:
     """Choose among the first `dmax` spacings."""
     optimiser = SpacingOptimiser(vectors[:, :dmax], names, np.full(len(names), dmax), same=same)
     return optimiser.run(np.random.default_rng(seed))
 
 
-def merit_against_dmax(pictures: list[gid.Picture], names: Array, plots: Path) -> None:
+def merit_curve(vectors: Array, names: Array, same: bool, seed: int) -> list[float]:
+    """The merit that is reached with each Dmax."""
+    limits = SPACINGS[: vectors.shape[1]]
+    return [optimise(vectors, names, dmax, same, seed).merit for dmax in limits]
+
+
+def merit_against_dmax(
+    pictures: list[gid.Picture], names: Array, plots: Path, seeds: range
+) -> None:
     """The paper's figures 5 and 6."""
     figure, rows = Figure((8, 3), layout="constrained"), []
     for axes, (scale, most, claim) in zip(
@@ -43,7 +51,7 @@ def merit_against_dmax(pictures: list[gid.Picture], names: Array, plots: Path) -
         spacings = SPACINGS[:most]
         vectors = letters.vectors([one.pixels for one in pictures], 2, spacings, scale)
         for name, same in READINGS.items():
-            merits = np.array([optimise(vectors, names, dmax, same).merit for dmax in spacings])
+            merits = np.array(mean(merit_curve, seeds, vectors, names, same))
             axes.plot(spacings, merits / merits[0], ".-", label=f"others={name}")
             level = spacings[(merits - merits[0] >= 0.95 * (merits.max() - merits[0])).argmax()]
             rows.append([f"{scale:.0%}, {name}", merits.max() / merits[0], level, claim])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -50,6 +51,11 @@ def photographs(data: Path) -> list[Array]:
 def covers(found: Detection, truth: Annotation) -> bool:
     """Whether two boxes overlap by half."""
     return bool(iou(np.array([found.box]), np.array([truth.box])) >= 0.5)
+
+
+def mean(measure: Callable[..., Any], seeds: range, *arguments: Any) -> Any:
+    """The mean of the numbers that `measure(*arguments, seed)` gives, as nested lists."""
+    return np.mean([measure(*arguments, seed) for seed in seeds], axis=0).tolist()
 
 
 def print_table(title: str, heading: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
