@@ -52,8 +52,9 @@ class Training:
         self._context, self._options, self._cells = context, options, cells
         settings, labels = context.library.settings, len(context.library.labels)
         if context.previous:
-            new = set(context.library.labels).difference(context.previous.labels)
-            context = replace(context, composer=context.composer.favouring(new, NEW_LABEL_TURNS))
+            self._new = set(context.library.labels).difference(context.previous.labels)
+            composer = context.composer.favouring(self._new, NEW_LABEL_TURNS)
+            context = replace(context, composer=composer)
         self._miner = HardNegativeMiner(context, cells, limits)
         self._rng = np.random.default_rng([settings.seed, 10])
         self._work = settings.effort * min(max(labels / 12, 1.0) ** 0.65, 4)
@@ -97,7 +98,7 @@ class Training:
         labels, previous = context.library.labels, context.previous
         if not previous or labels == previous.labels:
             return trained
-        new = [at for at, label in enumerate(labels) if label not in previous.labels]
+        new = [at for at, label in enumerate(labels) if label in self._new]
         return trained.averaged(networks, OLD_WEIGHTS * (1 - len(new) / len(labels)), new)
 
     def _share(self, total: int, parts: int) -> int:

@@ -132,6 +132,13 @@ def faintest_outline(edges: Array, found: Array) -> float:
 
 
 @leaf
+def copy_pose(pose: Array, out: Array) -> None:
+    """As `out[:] = pose`, which takes numba far longer to compile."""
+    for entry in range(6):
+        out[entry // 3, entry % 3] = pose[entry // 3, entry % 3]
+
+
+@leaf
 def stretch_of(pose: Array) -> tuple[float, float]:
     """How far a pose is from a similarity, along and across the frame's diagonals."""
     cos, sin = (pose[0, 0] + pose[1, 1]) / 2, (pose[1, 0] - pose[0, 1]) / 2

@@ -20,7 +20,7 @@ from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.methods.cascade.verify import evidence
 from gabor_ica_detector.methods.cascade.verify.evidence import COLOUR_POINTS, MEASURES
 from gabor_ica_detector.methods.cascade.verify.hypotheses import pose_hypotheses
-from gabor_ica_detector.methods.cascade.verify.icp import EDGES
+from gabor_ica_detector.methods.cascade.verify.icp import EDGES, copy_pose
 from gabor_ica_detector.methods.cascade.verify.measuring import (
     measure_poses,
     new_scratch,
@@ -62,6 +62,10 @@ class Matches(NamedTuple):
             np.empty((count, EDGES), np.uint8),
             np.empty((count, COLOUR_POINTS), np.uint8),
         )
+
+    def radii(self, templates: Template) -> tuple[Array, Array]:
+        """Each match's radius in pixels, and the one at which its view was taught."""
+        return abs(rotation_and_scale(self.poses)), np.exp(templates.shape[self.templates, 2])
 
 
 class Matcher:
@@ -182,5 +186,4 @@ def _align(
         )
         out[evidence.SIMILARITY], out[evidence.ROUGH_FIT] = heights[best], fits[1, best]
         templates[index], middle_fits[index] = views[best], fits[2, best]
-        for entry in range(6):
-            poses[index, entry // 3, entry % 3] = tried[best, entry // 3, entry % 3]
+        copy_pose(tried[best], poses[index])

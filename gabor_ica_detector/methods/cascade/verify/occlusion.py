@@ -49,6 +49,9 @@ GREY_COVER = 0.06  # the share of the edges, CONTINUED on the outer outline, tha
 SEED_FOUND = 0.55  # the share of its edges that must be FOUND
 RIGID = 0.2  # the tolerance of a label above which a seed must be exact by itself
 SEED_LOGIT, PLAIN_SEED_LOGIT = 0.0, -2.5  # its least score; on a plain background less will do
+# The classifier doubts thin parts in a heap. So a match on a plain background that has the taught
+# size, to within this log of a ratio, is judged here as if it had so many log-odds more.
+SAME_SCALE, AS_TAUGHT_BONUS = 0.05, 2.5
 COPY_SCALE, COPY_EXPOSURE, COPY_TINT = 0.13, 0.2, 0.1  # how far a copy's measures may differ
 # An exact match is a seed or a copy with, among the points that no earlier one explains:
 LEAST_OWN = 0.35  # this share of all its edges FOUND
@@ -83,7 +86,9 @@ def explain(
     tolerances: Array,
 ) -> Explanation:
     """Explain matches with these log-odds, boxes and `place_masks`. Minus infinity bars one."""
-    found = matches.measures[:, evidence.EXACT]
+    found, (radii, taught) = matches.measures[:, evidence.EXACT], matches.radii(templates)
+    as_taught = abs(np.log(radii / taught + 1e-9)) < SAME_SCALE
+    logits = logits + AS_TAUGHT_BONUS * as_taught * matches.measures[:, evidence.PLAIN]
     lengths = templates.perimeter[matches.templates] * placed[:, 6]
     support = lengths * found**2 * (1 + LOGIT_WEIGHT * logits.clip(-5, 5))
     order = np.argsort(-support, kind="stable")
@@ -215,7 +220,9 @@ def _cover(points: Array, neighbour: Any, on_top: bool, covers: Array) -> bool:
 def _spread(contradictions: Array, fits: Array, labels: Array, boxes: Array, exact: Array) -> Array:
     """What contradicts a match also contradicts the looser ones of its label in the same place."""
     out = contradictions.copy()
-    for that in np.flatnonzero(contradictions > NEGLIGIBLE):
+    for that in range(len(out)):
+        if contradictions[that] <= NEGLIGIBLE:
+            continue
         for this in range(len(out)):
             looser = labels[this] == labels[that] and fits[this] < fits[that] and not exact[this]
             if looser and pair_iou(boxes, this, that) > SAME_PLACE:

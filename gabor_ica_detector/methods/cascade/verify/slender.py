@@ -17,6 +17,7 @@ from gabor_ica_detector.methods.cascade.verify import icp
 from gabor_ica_detector.methods.cascade.verify.evidence import MEASURES
 from gabor_ica_detector.methods.cascade.verify.icp import (
     EDGES,
+    copy_pose,
     find_correspondences,
     fine_step,
     icp_step,
@@ -64,7 +65,7 @@ def fit_ends(
             merit *= scale_of(tried) ** LENGTH_POWER
             if merit > best:
                 best = merit
-                rescale(tried, 1.0, 0.0, 0.0, poses[row])
+                copy_pose(tried, poses[row])
 
 
 @inner
@@ -93,7 +94,7 @@ def _slide_ends(
     best = _climb(pixels, octaves, edges, pose, step, ends, COARSE_MOVES, found)
 
     # On a thread or a knurl that climb is noisy. Overshoot, and cut back to where the edges end.
-    rescale(pose, 1.0, 0.0, 0.0, tried)
+    copy_pose(pose, tried)
     for overshoot in OVERSHOOTS:
         rescale(tried, overshoot, (low + high) / 2 * cos, (low + high) / 2 * sin, tried)
         _support(pixels, octaves, edges, tried, step, found)
@@ -102,33 +103,52 @@ def _slide_ends(
             rescale(tried, (high - first) / (high - low), high * cos, high * sin, tried)
             rescale(tried, (last - first) / (high - first), low * cos, low * sin, tried)
     if _support(pixels, octaves, edges, tried, step, found) > KEPT_SUPPORT * best:
-        rescale(tried, 1.0, 0.0, 0.0, pose)
+        copy_pose(tried, pose)
     _climb(pixels, octaves, edges, pose, step, ends, FINE_MOVES, found)
+    _grow(pixels, octaves, edges, pose, step, ends, radius / scale_of(pose), found, space)
+    _iterate(pixels, octaves, edges, pose, step, found, space)
+    return _iterate(pixels, octaves, edges, pose, step, found, space)
 
-    # A faint or crowded stretch passes for an end. Try the likeliest length, from either end.
-    growth = radius / scale_of(pose)
-    if LEAST_GROWTH < growth < MOST_GROWTH:
-        short, best = (
-            pose.copy(),
-            GROWN_SUPPORT * _support(pixels, octaves, edges, pose, step, found),
-        )
-        for fixed in (0, 2):
-            rescale(short, growth, ends[fixed], ends[fixed + 1], tried)
-            find_correspondences(
-                pixels, octaves, edges, np.int64(EDGES), tried, step, np.int64(2), found
-            )
-            icp_step(edges, found, np.int64(EDGES), tried, 0.6 * step, space)
-            support = _support(pixels, octaves, edges, tried, step, found)
-            if support > best:
-                best = support
-                rescale(tried, 1.0, 0.0, 0.0, pose)
-    fit = 0.0
-    for _ in range(2):
-        find_correspondences(
-            pixels, octaves, edges, np.int64(EDGES), pose, step, np.int64(2), found
-        )
-        fit = icp_step(edges, found, np.int64(EDGES), pose, 0.6 * step, space)
-    return fit
+
+@inner
+def _grow(
+    pixels: Array,
+    octaves: Array,
+    edges: Array,
+    pose: Array,
+    step: float,
+    ends: tuple[float, float, float, float],
+    growth: float,
+    found: Array,
+    space: Array,
+) -> None:
+    """A faint or crowded stretch passes for an end. Try `growth` times the length, from each."""
+    if not LEAST_GROWTH < growth < MOST_GROWTH:
+        return
+    short, tried = pose.copy(), np.empty((2, 3))
+    best = GROWN_SUPPORT * _support(pixels, octaves, edges, pose, step, found)
+    for fixed in (0, 2):
+        rescale(short, growth, ends[fixed], ends[fixed + 1], tried)
+        _iterate(pixels, octaves, edges, tried, step, found, space)
+        support = _support(pixels, octaves, edges, tried, step, found)
+        if support > best:
+            best = support
+            copy_pose(tried, pose)
+
+
+@leaf
+def _iterate(
+    pixels: Array,
+    octaves: Array,
+    edges: Array,
+    pose: Array,
+    step: float,
+    found: Array,
+    space: Array,
+) -> float:
+    """One iteration of ICP with all the points. Return the fit."""
+    find_correspondences(pixels, octaves, edges, np.int64(EDGES), pose, step, np.int64(2), found)
+    return icp_step(edges, found, np.int64(EDGES), pose, 0.6 * step, space)
 
 
 @kernel
@@ -154,7 +174,7 @@ def _climb(
                     if support <= best:
                         break
                     best, moved = support, True
-                    rescale(tried, 1.0, 0.0, 0.0, pose)
+                    copy_pose(tried, pose)
                 if moved:
                     break
     return best

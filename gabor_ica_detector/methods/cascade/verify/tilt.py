@@ -13,6 +13,7 @@ from gabor_ica_detector.methods.cascade.verify import evidence, point_states
 from gabor_ica_detector.methods.cascade.verify.icp import (
     EDGES,
     PROJECTIVE,
+    copy_pose,
     find_correspondences,
     fine_step,
     gauss_newton,
@@ -79,8 +80,7 @@ def retry_tilted(
             steepness = max(math.hypot(*stretch_of(tilted)) - MILD_STRETCH, 0.0)
             if fit > max(least, upright_fit + steep_gain * steepness):
                 least = fit
-                for entry in range(6):
-                    poses[row, entry // 3, entry % 3] = tilted[entry // 3, entry % 3]
+                copy_pose(tilted, poses[row])
                 template = edges, rim_colours, inside, contrasts, detail
                 measure_pose(
                     frame, template, tilted, scratch, (results[0][row], results[1][row], out)

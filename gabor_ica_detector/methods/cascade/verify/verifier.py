@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gabor_ica_detector.geometry.transforms import placed_bounds, rotation_and_scale
+from gabor_ica_detector.geometry.transforms import placed_bounds
 from gabor_ica_detector.kernels.pyramid import Pyramid
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.learning.calibration import log_odds
@@ -40,9 +40,6 @@ CONTRADICTION_CAP = (NEGLIGIBLE, 0.09, 0.12, 0.3), (8.0, 1.0, -1.0, -3.0)
 EXACT_FLOOR = (0.7, 0.95), (1.5, 4.5)  # the lowest log-odds of an exact match, by its `match`
 FLOOR_STRETCH = 0.06  # above this it has no floor: a tilted square fits any quadrilateral exactly
 FLOOR_TINT = 0.12  # nor above this: a white bowl fits a green disc exactly
-# The classifier doubts thin parts in a heap. A match on a plain background that has the taught
-# size, to within this log of a ratio, may be a seed with so many log-odds less.
-SAME_SCALE, AS_TAUGHT_BONUS = 0.05, 2.5
 TAUGHT_SCALE = 0.25  # the log of a ratio of sizes
 
 
@@ -133,9 +130,8 @@ class Verifier:
         matches, templates = scored.results.matches, self.gallery.templates
         explained = np.flatnonzero(scored.explanation.exact | (scored.logits > 0))
         masks = explained, matches.templates, scored.placed, scored.results.boxes, templates.depths
-        radii = abs(rotation_and_scale(matches.poses[seeds]))
+        radii, taught = (part[seeds] for part in matches.radii(templates))
         # A match that just missed has a poor scale, and most cameras keep the taught distance.
-        taught = np.exp(templates.shape[matches.templates[seeds], 2])
         unsure = ~(scored.explanation.exact | scored.explanation.seeds)[seeds]
         radii = np.where(unsure & (abs(np.log(radii / taught)) < TAUGHT_SCALE), taught, radii)
         contrasts, chosen = matches.measures[seeds, evidence.CONTRAST], matches.templates[seeds]
@@ -168,13 +164,7 @@ class Verifier:
         logits = np.where(allowed, own - penalties, -np.inf)
 
         placed = place_masks(templates.mask_map, matches.templates, matches.poses)
-        radii, taught = (
-            abs(rotation_and_scale(matches.poses)),
-            templates.shape[matches.templates, 2],
-        )
-        as_taught = abs(np.log(radii + 1e-9) - taught) < SAME_SCALE
-        seeding = logits + AS_TAUGHT_BONUS * as_taught * matches.measures[:, evidence.PLAIN]
-        explanation = explain(matches, labels, seeding, boxes, placed, templates, self._tolerances)
+        explanation = explain(matches, labels, logits, boxes, placed, templates, self._tolerances)
         exact = explanation.exact
         logits = np.minimum(logits, np.interp(explanation.contradiction, *CONTRADICTION_CAP))
         floors = np.interp(explanation.match, *EXACT_FLOOR)
