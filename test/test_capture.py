@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from labelled import LABEL, MASK, PIXELS, labelme
 from orbit import orbit
-from recorded import ROS2, image, stamp
+from recorded import ROS2, camera, image, stamp, write_bag
 from shapes import draw_shapes, frame_of
 
 from gabor_ica_detector.demo.scene import draw_table
@@ -46,6 +47,18 @@ def test_captures_add_up_in_a_folder_that_teach_reads(gabor_ica, bag_path, frame
     ]
     done = gabor_ica(*capture, "--label", "nut", "--box", "10,20,110,90", "--frame", 6)
     assert done.status == 2 and "has 6 frames" in done.err
+
+
+@pytest.mark.parametrize("source", ["dim.png", "bag"])
+def test_a_dim_16_bit_frame_is_scaled_by_the_stated_depth(gabor_ica, tmp_path, source):
+    dim = np.full((48, 64), 800, np.uint16)
+    cv2.imwrite(str(tmp_path / "dim.png"), dim)
+    write_bag(tmp_path / "bag", camera([dim], encoding="mono16"))
+    for bits, grey in (0, 200), (12, 50):
+        mark = "--label", "nut", "--box", "5,5,40,40", "--bit-depth", bits
+        gabor_ica("capture", tmp_path / source, "-o", tmp_path / str(bits), *mark)
+        [picture] = read_pictures(tmp_path / str(bits))
+        assert (picture.pixels == grey).all()
 
 
 def test_another_frame_of_the_same_name_replaces_nothing(gabor_ica, objects_folder, tmp_path):
@@ -163,17 +176,17 @@ def test_a_live_topic(gabor_ica, frames, tmp_path, monkeypatch):
     with closing(Session("camera", private=True)) as session, ThreadPoolExecutor() as pool:
         for name, value in session.environment.items():
             monkeypatch.setenv(name, value)
-        camera = session.node.create_publisher(TYPES["sensor_msgs/msg/Image"], "image", 1)
+        publisher = session.node.create_publisher(TYPES["sensor_msgs/msg/Image"], "image", 1)
         mark = "--label", "nut", "--box", "10,20,110,90"
         stop = threading.Event()
 
         def publish():
             while not stop.wait(0.1):
-                camera.publish(from_bag(image(ROS2, 0, frames[0].pixels)))
+                publisher.publish(from_bag(image(ROS2, 0, frames[0].pixels)))
 
         pool.submit(publish)
         try:
-            done = gabor_ica("capture", "--topic", camera.topic_name, "-o", tmp_path, *mark)
+            done = gabor_ica("capture", "--topic", publisher.topic_name, "-o", tmp_path, *mark)
         finally:
             stop.set()
     [picture] = read_pictures(tmp_path)

@@ -15,8 +15,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gabor_ica_detector.cli.console import ERROR, show, tell, tell_report
+from gabor_ica_detector.cli.options import add_settings, given_settings
 from gabor_ica_detector.model.errors import InputError, SettingError
 from gabor_ica_detector.model.options import Option
+from gabor_ica_detector.model.settings import SourceSettings
 
 if TYPE_CHECKING:
     from gabor_ica_detector.model.picture import Annotation
@@ -58,6 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--frame", action="append", default=[], metavar="N,...", help="take these frames, from 0")
     add("--every", metavar="N", help=f"take one frame in N (default: {_EVERY.default})")
     add("--count", metavar="N", help="most frames to take (default: one with --box, else all)")
+    add_settings(parser, "frames", SourceSettings, without=["crowds"])
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -135,7 +138,9 @@ def _frames(arguments: argparse.Namespace, problems: list[str]) -> Generator[_Fr
     from gabor_ica_detector.offline.inputs import named_frames
 
     source, topic = arguments.source, arguments.topic
-    with closing(named_frames(source, topic, problems) if source else _live_frames(topic)) as named:
+    bits = SourceSettings(**given_settings(arguments, SourceSettings)).bit_depth
+    named = named_frames(source, topic, bits, problems) if source else _live_frames(topic, bits)
+    with closing(named):
         for number, (name, decode) in enumerate(named):
             yield _Frame(number, name, decode)
 
@@ -195,11 +200,13 @@ def _followed(
             yield frame.name, pixels, [replace(old, box=one.box, anchor=None) for old, one in pairs]
 
 
-def _live_frames(topic: str) -> Generator[tuple[str, Callable[[], Array]], None, None]:
+def _live_frames(
+    topic: str, bit_depth: int
+) -> Generator[tuple[str, Callable[[], Array]], None, None]:
     from gabor_ica_detector.ros import require_ros
 
     require_ros()
     from gabor_ica_detector.ros.grabbing import grab_frames
 
-    for stamp, pixels in grab_frames(topic):
+    for stamp, pixels in grab_frames(topic, bit_depth=bit_depth):
         yield f"{topic.strip('/').replace('/', '_')}-{stamp}", pixels.copy

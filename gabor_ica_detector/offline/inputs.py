@@ -63,18 +63,18 @@ def open_input(
 
 
 def named_frames(
-    path: Path, topic: str, problems: list[str]
+    path: Path, topic: str, bit_depth: int, problems: list[str]
 ) -> Generator[tuple[str, Callable[[], Array]], None, None]:
     """Yield a name for each frame of an input, and a function that decodes it."""
     source = open_input(path, Topics(topic, depth_topic="none"))
     if isinstance(source, Stills):
         for picture, _ in source.pictures:
-            yield picture.stem, functools.partial(read_image, picture)
+            yield picture.stem, functools.partial(read_image, picture, bit_depth=bit_depth)
         return
     name, images = input_name(path), (one for one in source.events if one.role == "image")
     steady = SteadyBitDepth()
     for number, event in enumerate(images):
-        yield frame_name(name, number), functools.partial(event.pixels, steady)
+        yield frame_name(name, number), functools.partial(event.pixels, bit_depth, steady)
     problems += source.problems
 
 

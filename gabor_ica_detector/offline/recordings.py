@@ -37,9 +37,9 @@ class Event(NamedTuple):
             raise self.message
         return self.message
 
-    def pixels(self, steady: SteadyBitDepth | None = None) -> Array:
-        """Decode an image. `steady` scales the 16-bit frames of one recording alike."""
-        return decode_image(self.read(), steady=steady)
+    def pixels(self, bit_depth: int = 0, steady: SteadyBitDepth | None = None) -> Array:
+        """Decode an image. Without a `bit_depth`, `steady` scales a recording's frames alike."""
+        return decode_image(self.read(), bit_depth=bit_depth, steady=steady)
 
 
 @dataclass(eq=False)

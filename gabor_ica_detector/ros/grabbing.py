@@ -19,7 +19,9 @@ from gabor_ica_detector.stream.pixels import decode_image
 from gabor_ica_detector.stream.timing import stamp_of
 
 
-def grab_frames(topic: str, timeout: float = 10.0) -> Iterator[tuple[int, Array]]:
+def grab_frames(
+    topic: str, timeout: float = 10.0, bit_depth: int = 0
+) -> Iterator[tuple[int, Array]]:
     """Yield the stamp, in nanoseconds, and the pixels of the newest frame of an image topic."""
     with contextlib.closing(Session("gabor_ica_capture")) as session:
         node = session.node
@@ -48,4 +50,4 @@ def grab_frames(topic: str, timeout: float = 10.0) -> Iterator[tuple[int, Array]
         while True:
             wait(arrived)
             message = newest.pop()
-            yield stamp_of(message), decode_image(message, steady=steady)
+            yield stamp_of(message), decode_image(message, bit_depth=bit_depth, steady=steady)
