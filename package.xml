@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>gabor_ica_detector</name>
-  <version>0.5.0</version>
+  <version>0.5.1</version>
   <description>Teach a robot an object from a few views, and find it in real time on one core</description>
   <maintainer email="maintainers@example.com">The gabor_ica_detector maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -7,7 +7,7 @@ PRETRAINED = ["huggingface_hub>=0.20", "onnx>=1.15", "onnxruntime>=1.17", "safet
 
 setup(
     name=NAME,
-    version="0.5.0",
+    version="0.5.1",
     description="Teach a robot an object from a few views, and find it in real time on one core",
     license="Apache-2.0",
     python_requires=">=3.10",

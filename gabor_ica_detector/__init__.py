@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gabor_ica_detector.pose.camera import Camera
     from gabor_ica_detector.teacher import teach
 
-__version__ = "0.5.0"
+__version__ = "0.5.1"
 __all__ = [
     "Annotation",
     "Camera",

@@ -52,6 +52,49 @@ def test_an_object_is_cut_from_a_plain_or_shaded_backdrop(backdrop):
     assert_mask(view, SHAPES["left"][..., 3] > 127)
 
 
+def crop_of_a_tray(*neighbours, shadow=0):
+    """A bright ring with a tab on a dark table, with discs at (x, y, radius) round it."""
+    pixels, own = np.full((100, 100, 3), 70, np.uint8), np.zeros((100, 100), np.uint8)
+    cv2.circle(own, (46, 50), 28, 255, 12)
+    own[44:56, 76:90] = 255
+    solid = own.copy()
+    for x, y, radius in neighbours:
+        cv2.circle(solid, (x, y), radius, 255, -1)
+    pixels[cv2.dilate(solid, np.ones((3, 3)), iterations=shadow) > 0] = 20
+    pixels[solid > 0] = 70, 165, 200
+    return gid.Picture("crop", pixels, (gid.Annotation("tab", (0, 0, 100, 100)),), False), own
+
+
+@pytest.mark.parametrize(
+    ("neighbours", "shadow"),
+    [
+        ([(0, 0, 25)], 0),
+        ([(0, 0, 29)], 2),  # so close that the shadows meet
+        ([(0, 0, 20), (99, 0, 25), (0, 99, 18), (99, 99, 25)], 0),  # on nearly half of the rim
+    ],
+)
+def test_neighbours_in_a_crop_are_not_taken_for_the_object(neighbours, shadow):
+    picture, truth = crop_of_a_tray(*neighbours, shadow=shadow)
+    (view,), _ = collected(picture)
+    assert view.box == pytest.approx(collected(crop_of_a_tray(shadow=shadow)[0])[0][0].box, abs=1)
+    assert np.count_nonzero(view.mask) >= 0.95 * np.count_nonzero(truth)
+    assert not view_notes([view])
+
+
+def test_a_neighbour_that_touches_is_named():
+    (note,) = view_notes(collected(crop_of_a_tray((0, 0, 38))[0])[0])
+    assert "touches something" in note
+
+
+def test_both_pieces_of_a_tightly_cropped_object_are_kept():
+    pixels = np.full((100, 100, 3), 70, np.uint8)
+    cv2.circle(pixels, (35, 35), 35, (200, 200, 200), -1)
+    cv2.circle(pixels, (82, 82), 18, (200, 200, 200), -1)
+    picture = gid.Picture("crop", pixels, (gid.Annotation("pair", (0, 0, 100, 100)),), False)
+    (view,), _ = collected(picture)
+    assert view.box == (0, 0, 100, 100) and view.traced and not view_notes([view])
+
+
 def test_an_object_is_cut_from_its_box():
     frame = frame_of(SHAPES, ("board", 300, 200, 0.6, 0.8))
     (truth,) = frame.annotations

@@ -1,4 +1,4 @@
-"""Find an object's mask where the user gave none."""
+"""Find an object's mask where the user gave only its box."""
 
 from __future__ import annotations
 
@@ -13,46 +13,7 @@ from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
 
 WORKING_SIZE = 72  # GrabCut's time grows with the pixels
-PLAIN_SIZE = 512
-PLAIN_RIM = 0.7  # the share of a picture's rim that a plain backdrop fills
-LEAST_SOLID = 0.15  # the share of a cut-out that differs from the backdrop, if holes are the rest
 BINS = (8, 20, 20)  # of lightness and the two colour axes
-
-
-def cut_from_plain_backdrop(image: Array) -> Array | None:
-    """Mask what differs from a plain or evenly shaded backdrop; None if there is no such thing."""
-    height, width = image.shape[:2]
-    if min(height, width) < 8:
-        return None
-    scale = min(1.0, PLAIN_SIZE / max(height, width))
-    size = max(8, round(width * scale)), max(8, round(height * scale))
-    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-    y, x = np.mgrid[-1 : 1 : size[1] * 1j, -1 : 1 : size[0] * 1j]
-    terms, rim = np.dstack([x * 0 + 1, x, y, x * y]), np.maximum(abs(x), abs(y)) > 0.97
-    distance = np.linalg.norm(small - np.median(small[rim], axis=0), axis=2)
-    for _ in range(2):
-        plain = rim & (distance <= max(np.quantile(distance[rim], PLAIN_RIM), 3))
-        shading = terms @ np.linalg.lstsq(terms[plain], small[plain], rcond=None)[0]
-        distance = np.linalg.norm(small - shading, axis=2)
-    noise = np.quantile(distance[rim], PLAIN_RIM)
-    if noise > 22:
-        return None
-    solid = distance > 12 + 2.5 * noise
-    # An edge lies where the difference is half of what it soon reaches; this drops soft shadows.
-    solid &= (distance > 0.45 * cv2.dilate(distance, np.ones((3, 3)))) | (_eroded(solid, 2) > 0)
-    mask = _main_parts(solid.astype(np.uint8) * 255, 0.02)
-    if mask.mean() < 0.005 * 255:
-        return None
-    mask = 255 - _main_parts(255 - mask, 0.002 * mask.mean() / max(1, 255 - mask.mean()))
-    return _enlarged(mask, image)
-
-
-def without_holes(view: View) -> Array:
-    """A view's mask, less the plain backdrop that shows through it if it was cut from a box."""
-    solid = None if view.traced else cut_from_plain_backdrop(view.image)
-    if solid is None or cv2.mean(solid, view.mask)[0] < 255 * LEAST_SOLID:
-        return view.mask
-    return np.asarray(solid & view.mask)
 
 
 def cut_from_boxes(views: list[View], workers: Workers) -> list[Array]:
@@ -74,7 +35,7 @@ def cut_from_boxes(views: list[View], workers: Workers) -> list[Array]:
         own = 0.6 * own + 0.4 * small.histogram(small.centrality)
         around = 0.4 * around + 0.6 * small.histogram(~small.boxed)
         mask = small.grab((own / (own + around + 1e-9))[small.bins])
-        return _enlarged(mask, views[index].image) & views[index].mask
+        return enlarged(mask, views[index].image) & views[index].mask
 
     return workers.map(cut, range(len(views)))
 
@@ -123,28 +84,30 @@ class _Small:
         state = np.where(self.boxed, cv2.GC_PR_BGD, cv2.GC_BGD).astype(np.uint8)
         state[likely] = cv2.GC_PR_FGD
         surest = likely & telling & (belief > np.quantile(belief[likely], 0.45))
-        state[_eroded(surest, 1) > 0] = cv2.GC_FGD
+        state[eroded(surest, 1) > 0] = cv2.GC_FGD
         cv2.setRNGSeed(0)
         models = np.zeros((2, 1, 65))
         cv2.grabCut(self.image, state, (0, 0, 0, 0), *models, 1, cv2.GC_INIT_WITH_MASK)
         mask = cv2.morphologyEx((state & 1) * np.uint8(255), cv2.MORPH_CLOSE, np.ones((3, 3)))
         contours, _ = cv2.findContours(
-            _main_parts(mask, 0.15), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+            main_parts(mask, 0.15), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
         )
         mask = cv2.drawContours(np.zeros_like(mask), contours, -1, 255, cv2.FILLED)
         return mask if (mask > 0).sum() > 0.08 * self.boxed.sum() else oval
 
 
-def _eroded(mask: Array, pixels: int) -> Array:
+def eroded(mask: Array, pixels: int) -> Array:
+    """A uint8 mask, less so many pixels all round."""
     return cv2.erode(mask.astype(np.uint8), np.ones((3, 3)), iterations=pixels)
 
 
-def _main_parts(mask: Array, least: float) -> Array:
+def main_parts(mask: Array, least: float) -> Array:
     """Drop the parts that are smaller than `least` times the largest."""
     _, parts, stats, _ = cv2.connectedComponentsWithStats(mask)
     areas = np.r_[0, stats[1:, cv2.CC_STAT_AREA]]
     return (areas > least * areas.max())[parts] * np.uint8(255)
 
 
-def _enlarged(mask: Array, image: Array) -> Array:
+def enlarged(mask: Array, image: Array) -> Array:
+    """A mask of 0 and 255, at the size of a picture."""
     return (cv2.resize(mask, image.shape[1::-1]) > 127) * np.uint8(255)

@@ -28,6 +28,7 @@ CONFUSED = 0.2  # the share of a label's copies that another label may take
 WEAK = 0.2  # the share of a label's copies that must be found
 FAINT = 0.07  # a score; two labels of one look share theirs
 ENOUGH = 8  # copies to judge a label by
+LEAST_MARGIN = 2  # pixels; a crop with no more on any side is a tight one
 
 Find = Callable[[Array, Search, Workers], list[Detection]]
 
@@ -143,6 +144,18 @@ def view_notes(views: Iterable[View]) -> list[str]:
                 f"{where} has no plain backdrop, so all of the picture counts as the object: "
                 "if it is not, give a mask"
             )
+        elif view.backdrop is None and _runs_out(view):
+            notes.append(
+                f"{where} runs out of its picture, or touches something that does: show it "
+                "whole and by itself, or give a mask"
+            )
         elif not view.traced and width * height < 0.5 * (x1 - x0) * (y1 - y0):
             notes.append(f"{where}: the cut-out spans under half of its box: give a polygon")
     return notes
+
+
+def _runs_out(view: View) -> bool:
+    """Whether it reaches an edge of its picture, which is not cropped tightly all round it."""
+    x0, y0, x1, y1 = view.box
+    margins = np.array([x0, y0, view.shape[1] - x1, view.shape[0] - y1])
+    return bool(margins.min() < view.scale / 2 and margins.max() > LEAST_MARGIN * view.scale)

@@ -16,7 +16,8 @@ from gabor_ica_detector.model.errors import InputError
 from gabor_ica_detector.model.picture import Annotation, Picture
 from gabor_ica_detector.model.types import Array, Box
 from gabor_ica_detector.model.view import Backdrop, View
-from gabor_ica_detector.teaching.cutout import cut_from_boxes, cut_from_plain_backdrop
+from gabor_ica_detector.teaching.cutout import cut_from_boxes
+from gabor_ica_detector.teaching.plain_backdrop import cut_from_plain_backdrop
 
 VIEW_SIZE = 256  # larger objects are stored at this size
 BACKDROP_SIZE = 800

@@ -13,7 +13,7 @@ from gabor_ica_detector.methods.cascade.verify.padded_view import PAD, PaddedVie
 from gabor_ica_detector.methods.cascade.verify.pose_graph import Link
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
-from gabor_ica_detector.teaching.cutout import without_holes
+from gabor_ica_detector.teaching.plain_backdrop import without_holes
 
 SAME_MARK = 0.06  # radii: marks so close are one point, clicked twice
 # Shares of the greatest depth inside the outline: that of a centroid which is on the object, and
