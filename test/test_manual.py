@@ -33,6 +33,11 @@ def test_the_readme(gabor_ica, library_path, frames, tmp_path, monkeypatch, capf
     assert sorted(re.findall(r"^\w+", capfd.readouterr().out, re.M)) == ["board", "bracket", "gear"]
 
 
+def test_the_short_paths_are_valid_commands():
+    commands = re.findall(r"^gabor-ica (.*)", PAGES[0].read_text("utf-8"), re.MULTILINE)
+    assert len([parse(shlex.split(command)) for command in commands]) == 6
+
+
 def test_the_teaching_page(objects_folder, background_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(gid, "teach", partial(gid.teach, effort=0.02))
