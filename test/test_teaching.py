@@ -102,6 +102,15 @@ def test_an_object_is_cut_from_its_box():
     assert_mask(view, truth.mask)
 
 
+def test_a_thin_part_that_lies_aslant_is_cut_from_its_box():
+    pixels, truth = np.full((240, 320, 3), 70, np.uint8), np.zeros((240, 320), np.uint8)
+    cv2.line(truth, (100, 60), (200, 170), 255, 3)
+    cv2.line(pixels, (175, 90), (260, 20), (190, 190, 190), 3)  # a neighbour, partly in the box
+    pixels[truth > 0] = 190
+    (view,), _ = collected(gid.Picture("f", pixels, (gid.Annotation("pin", (98, 58, 203, 173)),)))
+    assert_mask(view, truth)
+
+
 def test_a_busy_crop_and_a_tiny_object_are_named():
     busy = cv2.resize(np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8), (90, 90))
     crop = gid.Picture("crop.png", busy, (gid.Annotation("card", (0, 0, 90, 90)),), False)

@@ -11,6 +11,8 @@ import numpy as np
 from gabor_ica_detector.kernels.threads import Workers
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
+from gabor_ica_detector.teaching.morphology import enlarged, eroded, main_parts
+from gabor_ica_detector.teaching.plain_backdrop import cut_from_plain_box
 
 WORKING_SIZE = 72  # GrabCut's time grows with the pixels
 BINS = (8, 20, 20)  # of lightness and the two colour axes
@@ -21,6 +23,7 @@ def cut_from_boxes(views: list[View], workers: Workers) -> list[Array]:
 
     A colour belongs to a label if it is commoner inside the label's boxes than round them. That
     tells the object from what hides it, which one view cannot; GrabCut then tidies each view.
+    It loses a thin part that lies aslant, which is then cut from a plain backdrop if it has one.
     """
     smalls = [_Small(view) for view in views]
     inside: dict[str, list[Array]] = defaultdict(list)
@@ -31,11 +34,13 @@ def cut_from_boxes(views: list[View], workers: Workers) -> list[Array]:
     shared = {label: (np.mean(inside[label], 0), np.mean(outside[label], 0)) for label in inside}
 
     def cut(index: int) -> Array:
-        small, (own, around) = smalls[index], shared[views[index].label]
+        view, small, (own, around) = views[index], smalls[index], shared[views[index].label]
         own = 0.6 * own + 0.4 * small.histogram(small.centrality)
         around = 0.4 * around + 0.6 * small.histogram(~small.boxed)
         mask = small.grab((own / (own + around + 1e-9))[small.bins])
-        return enlarged(mask, views[index].image) & views[index].mask
+        if mask is None and (plain := cut_from_plain_box(view)) is not None:
+            return plain
+        return enlarged(small.oval() if mask is None else mask, view.image) & view.mask
 
     return workers.map(cut, range(len(views)))
 
@@ -73,14 +78,18 @@ class _Small:
             counts = (0.6 * padded[1:-1] + 0.2 * (padded[2:] + padded[:-2])).swapaxes(0, axis)
         return counts
 
-    def grab(self, belief: Array) -> Array:
-        """Run GrabCut from each pixel's belief that it is the object. If it fails, give an oval."""
+    def oval(self) -> Array:
+        """The mask to fall back on: the ellipse inside the box."""
         oval = (self.centrality > math.exp(-1.2)).astype(np.uint8) * 255
+        return oval if oval.any() else np.full_like(oval, 255)
+
+    def grab(self, belief: Array) -> Array | None:
+        """Run GrabCut from each pixel's belief that it is the object. None if little is left."""
         telling = belief > 0.55
         belief = cv2.GaussianBlur(belief + 0.25 * (self.centrality - 0.35), (0, 0), 1.2)
         likely = self.boxed & (belief > 0.52)
         if min(likely.sum(), (~self.boxed).sum()) < 30:
-            return oval if oval.any() else np.full_like(oval, 255)
+            return None
         state = np.where(self.boxed, cv2.GC_PR_BGD, cv2.GC_BGD).astype(np.uint8)
         state[likely] = cv2.GC_PR_FGD
         surest = likely & telling & (belief > np.quantile(belief[likely], 0.45))
@@ -93,21 +102,4 @@ class _Small:
             main_parts(mask, 0.15), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
         )
         mask = cv2.drawContours(np.zeros_like(mask), contours, -1, 255, cv2.FILLED)
-        return mask if (mask > 0).sum() > 0.08 * self.boxed.sum() else oval
-
-
-def eroded(mask: Array, pixels: int) -> Array:
-    """A uint8 mask, less so many pixels all round."""
-    return cv2.erode(mask.astype(np.uint8), np.ones((3, 3)), iterations=pixels)
-
-
-def main_parts(mask: Array, least: float) -> Array:
-    """Drop the parts that are smaller than `least` times the largest."""
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(mask)
-    areas = np.r_[0, stats[1:, cv2.CC_STAT_AREA]]
-    return (areas > least * areas.max())[parts] * np.uint8(255)
-
-
-def enlarged(mask: Array, image: Array) -> Array:
-    """A mask of 0 and 255, at the size of a picture."""
-    return (cv2.resize(mask, image.shape[1::-1]) > 127) * np.uint8(255)
+        return mask if (mask > 0).sum() > 0.08 * self.boxed.sum() else None

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from gabor_ica_detector.model.types import Array
 from gabor_ica_detector.model.view import View
-from gabor_ica_detector.teaching.cutout import enlarged, eroded, main_parts
+from gabor_ica_detector.teaching.morphology import enlarged, eroded, main_parts
 
 WORKING_SIZE = 512
 # The share of a picture's rim that a plain backdrop fills; less if neighbours lie on the rim.
@@ -22,6 +22,7 @@ SHADOW = 0.04  # the width of what goes with a neighbour's core, as a share of t
 SAME_COLOUR = 0.25  # a distance in BGR, as a share of the object's contrast
 # Shares of a crop's width or height that its object spans: at least, and if there is no margin.
 LEAST_SPAN, TIGHT = 0.5, 0.9
+BOX_MARGIN = 4  # pixels round a marked box, in which its backdrop is read
 CUT_WEIGHT = 0.4  # of the box of a piece that reaches the rim, in choosing the object
 
 
@@ -42,6 +43,19 @@ def cut_from_plain_backdrop(image: Array) -> Array | None:
         if _lies_among_copies(crowded, others):
             return _tidied(crowded.solid & ~others, image)
     return None
+
+
+def cut_from_plain_box(view: View) -> Array | None:
+    """Mask a view inside the box that is its mask. None if the backdrop there is not plain."""
+    x, y, width, height = cv2.boundingRect(view.mask)
+    left, top = max(0, x - BOX_MARGIN), max(0, y - BOX_MARGIN)
+    crop = np.s_[top : y + height + BOX_MARGIN, left : x + width + BOX_MARGIN]
+    own = cut_from_plain_backdrop(view.image[crop])
+    if own is None or _spans(own).min() <= LEAST_SPAN:
+        return None
+    mask = np.zeros_like(view.mask)
+    mask[crop] = own & view.mask[crop]
+    return mask if mask.any() else None
 
 
 def without_holes(view: View) -> Array:
