@@ -25,18 +25,21 @@ COPIES, PICKS, RIGHT = 30, 3, 0.1
 FIRST_SEED = 1000
 
 
-def run(label: str, scenes: int, effort: float, pictures: Path | None) -> None:
+def run(label: str, scenes: int, effort: float, seeds: int, pictures: Path | None) -> None:
     """Teach one part from its STL file, and print its row."""
     with tempfile.TemporaryDirectory() as folder:
-        library = gid.teach(
-            write_solids(Path(folder), [label]), mesh_unit="mm", effort=effort, threads=1
-        )
-    detector, shape = gid.Detector(library), Shape.of(parts_of(library)[label])
+        source = write_solids(Path(folder), [label])
+        detectors = [
+            gid.Detector(gid.teach(source, mesh_unit="mm", effort=effort, seed=seed, threads=1))
+            for seed in range(seeds)
+        ]
+    library = detectors[0].library
+    shape = Shape.of(parts_of(library)[label])
     passed, seconds, errors = 0, [], []
     for seed in range(FIRST_SEED, FIRST_SEED + scenes):
         pile = draw_pile([library.meshes[label]] * COPIES, Stage(), seed)
         start = time.process_time()
-        found = detector.detect(pile.image, camera=pile.matrix, depth=pile.depth)
+        found = detectors[seed % seeds].detect(pile.image, camera=pile.matrix, depth=pile.depth)
         seconds.append(time.process_time() - start)
         own = [shape.nearest(one.pose, pile.poses)[1] for one in found]
         picks = pick_order(found)[:PICKS]
@@ -61,6 +64,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=list(solids()), default=list(solids()))
     parser.add_argument("--scenes", type=int, default=40)
     parser.add_argument("--effort", type=float, default=1.0)
+    parser.add_argument("--seeds", type=int, default=1, help="libraries that share the scenes")
     parser.add_argument("--draw", type=Path, metavar="DIR", help="draw each scene's picks here")
     arguments = parser.parse_args()
     if arguments.draw:
@@ -68,7 +72,7 @@ def main() -> None:
     print("| part | scenes passed | found in each | of them right | median MSSD, mm | ms |")
     print("|---|--:|--:|--:|--:|--:|")
     for label in arguments.parts:
-        run(label, arguments.scenes, arguments.effort, arguments.draw)
+        run(label, arguments.scenes, arguments.effort, arguments.seeds, arguments.draw)
 
 
 if __name__ == "__main__":
