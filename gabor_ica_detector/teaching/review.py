@@ -147,7 +147,7 @@ def view_notes(views: Iterable[View]) -> list[str]:
         elif view.backdrop is None and _runs_out(view):
             notes.append(
                 f"{where} runs out of its picture, or touches something that does: show it "
-                "whole and by itself, or give a mask"
+                "whole and by itself, with a margin all round"
             )
         elif not view.traced and width * height < 0.5 * (x1 - x0) * (y1 - y0):
             notes.append(f"{where}: the cut-out spans under half of its box: give a polygon")

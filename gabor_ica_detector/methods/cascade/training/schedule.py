@@ -51,8 +51,9 @@ class Training:
     ) -> None:
         self._context, self._options, self._cells = context, options, cells
         settings, labels = context.library.settings, len(context.library.labels)
+        known = context.previous.labels if context.previous else ()
+        self._new = set(context.library.labels).difference(known)
         if context.previous:
-            self._new = set(context.library.labels).difference(context.previous.labels)
             composer = context.composer.favouring(self._new, NEW_LABEL_TURNS)
             context = replace(context, composer=composer)
         self._miner = HardNegativeMiner(context, cells, limits)

@@ -136,7 +136,7 @@ def _grow(
             copy_pose(tried, pose)
 
 
-@leaf
+@inner
 def _iterate(
     pixels: Array,
     octaves: Array,
